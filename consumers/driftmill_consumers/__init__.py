@@ -1,0 +1,1 @@
+"""Private. Watches, labels, exports and reports on a pipeline."""

@@ -1,0 +1,3 @@
+from driftmill.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Private. The command line. Commands import their work lazily, so that help is instant."""

@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from driftmill.config import DEFAULT_BROKER, DEFAULT_NAME, load_config
+
+broker_option = click.option(
+    "--broker", metavar="HOST:PORT", envvar="DRIFTMILL_BROKER", help=f"Kafka [default: {DEFAULT_BROKER}]."
+)
+name_option = click.option("--name", help=f"The pipeline, and its topics' prefix [default: {DEFAULT_NAME}].")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+
+
+def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --config, --broker and --name, and hands the command the resulting `config`."""
+
+    @click.option("--config", "path", type=click.Path(path_type=Path), help="The pipeline's TOML file.")
+    @broker_option
+    @name_option
+    @functools.wraps(command)
+    def with_config(path: Path | None, broker: str | None, name: str | None, **options: Any) -> Any:
+        return command(config=load_config(path, broker=broker, name=name), **options)
+
+    return with_config

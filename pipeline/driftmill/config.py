@@ -1,0 +1,148 @@
+"""The settings of a pipeline, as its TOML file spells them."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from driftmill.errors import UserError
+
+DEFAULT_BROKER = "127.0.0.1:9092"
+DEFAULT_NAME = "driftmill"
+DEFAULT_LEARNER = "auto"
+DEFAULT_CHUNK = 100
+DEFAULT_LABEL_BUDGET = 0.05
+
+Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*\Z", max_length=100)]
+TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+\Z", max_length=249)]
+Chunk = Annotated[int, Meta(ge=1, le=100_000)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+
+class _Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Fields(_Section, frozen=True):
+    """How a record's fields are read. Each choice overrides the flow format's."""
+
+    id: str = "id"
+    label: str = "label"
+    format: str = "auto"
+    ignore: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
+
+
+class Topics(_Section, frozen=True):
+    """Topics left unnamed are called NAME.records, NAME.label-requests and so on."""
+
+    records: TopicName = ""
+    labels: TopicName = ""
+    predictions: TopicName = ""
+    label_requests: TopicName = ""
+    drift: TopicName = ""
+    dead_letters: TopicName = ""
+    status: TopicName = ""
+    log: TopicName = ""
+    snapshots: TopicName = ""
+
+
+class Security(_Section, frozen=True):
+    """Passwords are not settings: they come from the environment."""
+
+    protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = None
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    username: str | None = None
+    ca_file: str | None = None
+    certificate_file: str | None = None
+    key_file: str | None = None
+
+
+class Metrics(_Section, frozen=True):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] | None = None
+    """Unset, the worker takes the first free port from 9464."""
+
+
+class OperatorConfig(_Section, frozen=True):
+    learner: str = DEFAULT_LEARNER
+    name: Name = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    chunk: Chunk | None = None
+    label_budget: Annotated[float, Meta(ge=0, le=1)] | None = None
+    labels_per_hour: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    label_policy: str | None = None
+    start_from: str | None = None
+    """A model file, used while the operator has no snapshot."""
+
+
+class Config(_Section, frozen=True):
+    version: Literal[1] = 1
+    broker: str = DEFAULT_BROKER
+    name: Name = DEFAULT_NAME
+    partitions: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    chunk: Chunk = DEFAULT_CHUNK
+    quiet_seconds: Seconds = 1.0
+    snapshot_seconds: Seconds = 30.0
+    pending_rows: Annotated[int, Meta(ge=1, le=10_000_000)] = 100_000
+    exactly_once: bool = True
+    prediction_format: Literal["json", "arrow"] = "json"
+    schema_registry: str | None = None
+    fields: Fields = Fields()
+    topics: Topics = Topics()
+    security: Security = Security()
+    metrics: Metrics = Metrics()
+    operators: tuple[OperatorConfig, ...] = ()
+
+    def topic_names(self) -> Topics:
+        given = msgspec.structs.asdict(self.topics)
+        return Topics(**{key: name or f"{self.name}.{key.replace('_', '-')}" for key, name in given.items()})
+
+    def resolved_operators(self) -> list[OperatorConfig]:
+        """The operators with their names, chunk sizes and label budgets filled in."""
+        resolved = []
+        for position, operator in enumerate(self.operators or [OperatorConfig()]):
+            budget = operator.label_budget
+            if budget is None and operator.labels_per_hour is None and position == 0:
+                budget = DEFAULT_LABEL_BUDGET
+            name, chunk = operator.name or operator.learner, operator.chunk or self.chunk
+            resolved.append(msgspec.structs.replace(operator, name=name, chunk=chunk, label_budget=budget))
+        return resolved
+
+
+def read_settings(path: Path | None) -> dict[str, Any]:
+    """The TOML file as it stands, for flags to be laid over before `parse_config`."""
+    if path is None:
+        return {}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path} is not TOML in UTF-8: {error}") from error
+
+
+def parse_config(settings: dict[str, Any]) -> Config:
+    try:
+        config = msgspec.convert(settings, Config)
+    except msgspec.ValidationError as error:
+        raise UserError(f"wrong setting: {str(error).replace('`$.', '`')}") from error
+    _refuse_repeats("operator", [operator.name for operator in config.resolved_operators()])
+    _refuse_repeats("topic", list(msgspec.structs.astuple(config.topic_names())))
+    if config.fields.id == config.fields.label:
+        raise UserError(f"wrong setting: `fields.id` and `fields.label` are both {config.fields.id!r}")
+    return config
+
+
+def load_config(path: Path | None, **flags: Any) -> Config:
+    """The file's settings under those top-level flags that were given."""
+    return parse_config(read_settings(path) | {key: flag for key, flag in flags.items() if flag is not None})
+
+
+def _refuse_repeats(kind: str, names: list[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise UserError(f"wrong setting: two {kind}s are named {name!r}; give each its own name")

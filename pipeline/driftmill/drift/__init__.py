@@ -1,0 +1,1 @@
+"""Private. Notices when the stream changes."""

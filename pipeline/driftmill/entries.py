@@ -1,0 +1,58 @@
+"""The entries of the log. Each carries its Unix time, which is the only clock that a fold sees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftmill.rows import Batch, Id, Label
+from driftmill.state import Stateful
+
+
+@dataclass(eq=False)
+class Records(Stateful):
+    """Rows to predict. Those with a label are then learned."""
+
+    time: float
+    batch: Batch
+
+
+@dataclass(eq=False)
+class Labels(Stateful):
+    """Labels without their rows, for the joiner."""
+
+    time: float
+    ids: list[Id]
+    labels: list[Label]
+
+
+@dataclass(eq=False)
+class Asked(Stateful):
+    """Rows whose labels were requested, so that the joiner keeps them however late the answer."""
+
+    time: float
+    batch: Batch
+    at_random: np.ndarray
+
+
+@dataclass(eq=False)
+class Labelled(Stateful):
+    """Labelled rows to learn but not to predict."""
+
+    time: float
+    batch: Batch
+    fair: np.ndarray
+    """Which labels no model chose, and so may be scored."""
+    home: int
+    """The partition that predicted these rows. It alone counts them."""
+    source_offset: int | None = None
+    """The entry of the home partition that made the joiner write this; by it a repeat is dropped."""
+
+
+@dataclass(eq=False)
+class Tick(Stateful):
+    time: float
+    quiet: bool
+    """Whether the stream has gone quiet, so that an open chunk should close."""
+
+
+Entry = Records | Labels | Asked | Labelled | Tick

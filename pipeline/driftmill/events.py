@@ -1,0 +1,107 @@
+"""What operators say: the messages of the public topics."""
+
+from typing import Any
+
+from msgspec import Raw, Struct, field
+
+from driftmill.rows import Id, Label
+
+
+class Prediction(Struct, gc=False):
+    id: Id
+    operator: str
+    prediction: Label | None
+    confidence: float
+
+
+class Neighbour(Struct):
+    """A labelled row that resembles the one asked about."""
+
+    label: Label
+    distance: float
+    fields: dict[str, float | str]
+    """Its values of the fields that the request names."""
+
+
+class LabelRequest(Struct):
+    id: Id
+    operator: str
+    reason: str
+    record: Raw
+    prediction: Label | None = None
+    confidence: float = 0.0
+    features: list[str] = field(default_factory=list)
+    """The fields that speak most for the prediction."""
+    neighbours: list[Neighbour] = field(default_factory=list)
+    expires: float | None = None
+    """Unix time after which the request counts as unanswered."""
+
+
+class DriftEvent(Struct):
+    operator: str
+    partition: int
+    kind: str
+    features: list[str]
+    """The fields that moved most, the furthest first."""
+    row: int
+    """How many records the partition had seen."""
+    time: float
+    detail: dict[str, Any] = field(default_factory=dict)
+
+
+class Score(Struct):
+    """Scores over the labels that are a fair sample: given unasked, or requested at random."""
+
+    scored: int = 0
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    g_mean: float | None = None
+    kappa: float | None = None
+    majority_accuracy: float | None = None
+    last_label_accuracy: float | None = None
+    recall: dict[str, float] = field(default_factory=dict)
+
+
+class Status(Struct, kw_only=True):
+    """One operator on one partition. Its counts are totals, and add up across partitions."""
+
+    operator: str
+    learner: str
+    partition: int
+    time: float
+    """Unix time of the last log entry."""
+    counts: dict[str, float]
+    """See `COUNTS`."""
+    predicted: dict[str, int]
+    """Predictions by class. Here and below, classes past the first 50 share the name "(other)"."""
+    confusion: dict[str, dict[str, int]]
+    """Scored rows by true class, then by predicted class."""
+    recent: Score
+    total: Score
+    pending: int = 0
+    """Label requests that await an answer."""
+    label_credit: float = 0.0
+    """Labels that the budget would allow now."""
+    clusters: int | None = None
+    """None for a classifier."""
+    lag: int = 0
+    """Log entries not yet read."""
+
+
+COUNTS = {
+    "predictions": "Records predicted.",
+    "confidence": "Sum of the predictions' confidences.",
+    "labels_learned": "Labelled rows learned, each counted on its own partition.",
+    "labels_refused": "Labels of classes past the limit.",
+    "labels_requested": "Label requests sent.",
+    "labels_answered": "Label requests answered.",
+    "labels_expired": "Label requests given up.",
+    "answer_delay_seconds": "Sum of the times from request to answer.",
+    "scored": "Labels scored: those given unasked or requested at random.",
+    "correct": "Scored labels that the model had right.",
+    "majority_correct": "Scored labels that the commonest class had right.",
+    "last_label_correct": "Scored labels that the last label learned had right.",
+    "novel_rows": "Records that resembled no cluster.",
+    "chunks": "Chunks closed.",
+    "drifts": "Drift alarms raised.",
+}

@@ -1,0 +1,1 @@
+"""Private. Turns raw rows into the matrices that learners read."""

@@ -1,0 +1,1 @@
+"""Private. Turns messages and tables into batches of rows."""

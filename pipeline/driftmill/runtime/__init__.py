@@ -1,0 +1,1 @@
+"""Private. Everything that touches Kafka, Faust, Prometheus or a clock."""

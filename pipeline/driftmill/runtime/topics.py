@@ -1,0 +1,62 @@
+"""Creates a pipeline's topics."""
+
+import time
+from collections.abc import Iterable
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+
+from driftmill.config import Config
+from driftmill.errors import UserError
+from driftmill.runtime.connection import REACH_SECONDS, connect
+
+MESSAGE_BYTES = 8 * 1024 * 1024
+"""The largest message on the topics that we create."""
+_SETTINGS = {
+    "snapshots": {
+        "cleanup.policy": "compact",
+        "segment.bytes": str(32 * 1024 * 1024),
+        "min.cleanable.dirty.ratio": "0.1",
+    },
+    "status": {"retention.ms": str(24 * 3600 * 1000)},
+}
+_MEMORY_BROKER = "mockCluster"
+
+
+def is_memory_broker(admin: AdminClient) -> bool:
+    return str(admin.list_topics(timeout=REACH_SECONDS).cluster_id).startswith(_MEMORY_BROKER)
+
+
+def ensure_topics(config: Config, keys: Iterable[str] | None = None) -> dict[str, int]:
+    """Creates those of the topics (keys of `Topics`; all by default) that are missing, and counts partitions."""
+    admin, names = connect(config), config.topic_names()
+    wanted = {key: getattr(names, key) for key in keys or names.__struct_fields__}
+    # The in-memory broker has no CreateTopics; asking about a topic creates it.
+    if not is_memory_broker(admin):
+        existing = admin.list_topics(timeout=REACH_SECONDS).topics
+        partitions = len(existing[names.log].partitions) if names.log in existing else config.partitions or 1
+        for key, name in wanted.items():
+            if name not in existing:
+                _create(admin, name, partitions, _SETTINGS.get(key, {}))
+    return {key: _partition_count(admin, name) for key, name in wanted.items()}
+
+
+def _create(admin: AdminClient, name: str, partitions: int, settings: dict[str, str]) -> None:
+    topic = NewTopic(name, partitions, config=settings | {"max.message.bytes": str(MESSAGE_BYTES)})
+    try:
+        admin.create_topics([topic], request_timeout=30)[name].result()
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            raise UserError(f"cannot create the topic {name}: {error.args[0].str()}") from error
+
+
+def _partition_count(admin: AdminClient, name: str) -> int:
+    deadline = time.monotonic() + 30
+    while True:
+        topic = admin.list_topics(name, timeout=REACH_SECONDS).topics[name]
+        if topic.error is None and topic.partitions:
+            return len(topic.partitions)
+        if time.monotonic() > deadline:
+            raise UserError(f"the topic {name} is not available: {topic.error}")
+        time.sleep(0.05)

@@ -1,0 +1,1 @@
+"""Private. The bytes of every topic and file that driftmill writes."""

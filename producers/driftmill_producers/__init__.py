@@ -1,0 +1,1 @@
+"""Private. Reads files and data sets, and replays or evaluates them."""
