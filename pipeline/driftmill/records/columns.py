@@ -1,0 +1,132 @@
+"""Turns the columns of a block of records into a batch. Files and topics both come through here."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from driftmill import limits
+from driftmill.config import Fields
+from driftmill.records import cells
+from driftmill.records.derived import derive
+from driftmill.records.roles import Role, Roles, assign_roles, covered
+from driftmill.rows import Batch, Id, Rows, objects
+
+Columns = dict[str, np.ndarray]
+"""Each is numeric (NaN where missing) or holds objects: text, numbers, booleans and None."""
+
+
+def build_batch(
+    columns: Columns, count: int, fields: Fields, default_ids: Callable[[int], Id]
+) -> tuple[Batch, np.ndarray]:
+    """The batch, and the positions of its rows in the block. The rest are not flows, and are passed over.
+
+    `default_ids` is given the position of each row that has no id of its own.
+    """
+    roles = assign_roles(tuple(columns), fields)
+    kept = _flows(columns, count, roles)
+    if len(kept) < count:
+        columns, count = {name: column[kept] for name, column in columns.items()}, len(kept)
+    ids = _first_given([columns[name] for name in roles.ids], count, ())
+    unnamed = np.flatnonzero(np.equal(ids, np.array(None)))
+    ids[unnamed] = objects(list(map(default_ids, kept[unnamed].tolist())))
+    labels = _first_given([columns[name] for name in roles.labels], count, roles.format.no_label)
+    return Batch(_features(columns, count, roles, fields), ids, labels, np.full(count, None)), kept
+
+
+def _flows(columns: Columns, count: int, roles: Roles) -> np.ndarray:
+    if roles.format.only:
+        field, wanted = roles.format.only
+        for name in roles.find([field]):
+            kinds = cells.as_categories(columns[name])
+            return np.flatnonzero((kinds == wanted) | np.equal(kinds, np.array(None)))
+    return np.arange(count)
+
+
+def _first_given(candidates: list[np.ndarray], count: int, blanks: Collection[str]) -> np.ndarray:
+    """Each row's first id or label among the candidates, in its own type, or None."""
+    chosen = np.full(count, None)
+    for column in reversed(candidates):
+        values = _own_values(column)
+        unusable = {value for value in set(values.tolist()) if _is_unusable(value, blanks)}
+        if not unusable:
+            chosen = values
+        else:
+            usable = ~np.fromiter(map(unusable.__contains__, values.tolist()), bool, count)
+            chosen[usable] = values[usable]
+    return chosen
+
+
+def _own_values(column: np.ndarray) -> np.ndarray:
+    values = column.astype(object)
+    if column.dtype.kind == "f":
+        # Whole numbers become floats when their column has a gap.
+        whole = (column == np.floor(column)) & (np.abs(column) <= 2**53)
+        values[whole] = column[whole].astype(np.int64).astype(object)
+        values[~np.isfinite(column)] = None
+    return values
+
+
+def _is_unusable(value: Any, blanks: Collection[str]) -> bool:
+    if isinstance(value, str):
+        return not value.strip() or value in blanks or len(value) > limits.NAME_LENGTH
+    return value is None or (isinstance(value, float) and not np.isfinite(value))
+
+
+def _features(columns: Columns, count: int, roles: Roles, fields: Fields) -> Rows:
+    numbers: Columns = {}
+    categories: Columns = {}
+    for name, role in roles.of.items():
+        if role is Role.CATEGORY:
+            categories[name] = cells.as_categories(columns[name])
+        elif role is Role.NUMBER:
+            numbers[name] = cells.as_numbers(columns[name])
+        elif role is not Role.IGNORED:
+            values, words = cells.split(columns[name])
+            if values is not None:
+                is_time = role is Role.MAYBE_TIME
+                numbers[name] = np.where(values < cells.EARLIEST_EPOCH, values, np.nan) if is_time else values
+            if words is not None:
+                categories[name] = words
+    derived = derive(columns, roles)
+    for name in covered(fields.ignore, tuple(derived)):
+        del derived[name]
+    for name, column in derived.items():
+        if name not in columns:
+            (categories if column.dtype == object else numbers)[name] = column
+    matrix = _matrix(numbers, count, np.float64)
+    matrix[np.isinf(matrix)] = np.nan
+    return Rows(tuple(numbers), matrix, tuple(categories), _matrix(categories, count, object))
+
+
+def _matrix(columns: Columns, count: int, dtype: type) -> np.ndarray:
+    return np.array(list(columns.values()), dtype).reshape(len(columns), count).T.copy()
+
+
+def table_columns(table: pa.Table) -> Columns:
+    """An Arrow table's columns. A struct's fields get dotted names; whole numbers with no gap stay integers."""
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    return {name: _to_numpy(column) for name, column in zip(table.column_names, table.columns, strict=True)}
+
+
+def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _to_numpy(column.cast(kind.value_type))
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    if pa.types.is_integer(kind):
+        values = column.to_numpy()
+        is_exact = not column.null_count or not (np.abs(values) >= 2**53).any()
+        return values if is_exact else objects(column.to_pylist())
+    if pa.types.is_duration(kind):
+        return column.to_numpy() / np.timedelta64(1, "s")
+    if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
+        return _to_numpy(column.cast(pa.string()))
+    if kind in (pa.string(), pa.large_string(), pa.string_view(), pa.bool_()):
+        # One Python object for each distinct value.
+        coded = column.combine_chunks().dictionary_encode()
+        return objects([*coded.dictionary.to_pylist(), None])[coded.indices.fill_null(-1).to_numpy()]
+    return np.full(len(column), np.nan)
