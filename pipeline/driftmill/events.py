@@ -6,6 +6,10 @@ from msgspec import Raw, Struct, field
 
 from driftmill.rows import Id, Label
 
+ALARM_KINDS = ("concept", "inputs", "fields")
+"""The kinds of `DriftEvent` that report a change in the stream: errors rose, values moved, fields came or
+went. Any other kind is a notice, such as "new-cluster" or "model-recalled"."""
+
 
 class Prediction(Struct, gc=False):
     id: Id
@@ -33,6 +37,7 @@ class LabelRequest(Struct):
     features: list[str] = field(default_factory=list)
     """The fields that speak most for the prediction."""
     neighbours: list[Neighbour] = field(default_factory=list)
+    """The nearest labelled row of the predicted class and the nearest of any other, the nearer first."""
     expires: float | None = None
     """Unix time after which the request counts as unanswered."""
 
@@ -60,6 +65,7 @@ class Score(Struct):
     majority_accuracy: float | None = None
     last_label_accuracy: float | None = None
     recall: dict[str, float] = field(default_factory=dict)
+    basis: str = "labels given unasked or requested at random"
 
 
 class Status(Struct, kw_only=True):
