@@ -6,6 +6,19 @@ from driftmill.rows import Rows
 from driftmill.state import Stateful
 
 _MAX_CELLS = 4_000_000
+_SPARES = 50
+
+
+def newest_with_spares(classes: np.ndarray, count: int) -> np.ndarray:
+    """A mask of the newest `count` rows and of each class's newest few, which add at most as many again."""
+    keep = np.arange(len(classes)) >= len(classes) - count
+    if len(classes) > count:
+        order = np.argsort(classes, kind="stable")
+        ordered = classes[order]
+        newer = np.searchsorted(ordered, ordered, side="right") - np.arange(len(classes)) - 1
+        share = min(_SPARES, max(count // np.count_nonzero(newer == 0), 1))
+        keep[np.sort(order[newer < share])[-count:]] = True
+    return keep
 
 
 class Memory(Stateful):

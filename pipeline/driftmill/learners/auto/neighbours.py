@@ -1,0 +1,90 @@
+"""Nearest neighbours at several depths of memory, from one scan of the window."""
+
+import numpy as np
+from numba import njit
+
+from driftmill.learners.auto.window import Window
+
+NEIGHBOURS = 8
+HORIZONS = np.array([128, 640, 1 << 30])
+"""Each expert votes among this many of the newest rows. All are multiples of the block."""
+_BLOCK = 128
+_LANES = 8
+_MOST_COLUMNS = 256
+_KEPT_RELEVANCE = 0.98
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _measure(query: np.ndarray, block: np.ndarray, out: np.ndarray) -> None:
+    """Weighted Manhattan distances to one block. The constant inner loops unroll and vectorise."""
+    for place in range(_BLOCK):
+        out[place] = 0
+    for group in range(len(block) // _LANES):
+        first = np.uint64(group * _LANES)
+        for place in range(_BLOCK):
+            total = out[place]
+            for lane in range(_LANES):
+                column = first + np.uint64(lane)
+                total += abs(query[column] - block[column, place])
+            out[place] = total
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _vote(
+    x: np.ndarray,
+    columns: np.ndarray,
+    classes: np.ndarray,
+    used: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Scans from the newest block back, so each horizon's neighbours are the best so far."""
+    width = (len(used) + _LANES - 1) // _LANES * _LANES
+    queries = np.zeros((len(x), width), np.float32)
+    nearest = np.full((len(x), NEIGHBOURS), np.float32(1e30))
+    votes = np.zeros((len(x), NEIGHBOURS), np.int32)
+    block = np.zeros((width, _BLOCK), np.float32)
+    distances = np.zeros(_BLOCK, np.float32)
+    for row in range(len(x)):
+        for column in range(len(used)):
+            queries[row, column] = x[row, used[column]] * weights[column]
+    horizon = 0
+    for end in range(len(classes), 0, -_BLOCK):
+        start = max(end - _BLOCK, 0)
+        for column in range(len(used)):
+            source, target, weight = columns[used[column], start:end], block[column], weights[column]
+            for place in range(end - start):
+                target[place] = source[place] * weight
+        for row in range(len(x)):
+            _measure(queries[row], block, distances)
+            worst, closer = nearest[row, NEIGHBOURS - 1], np.int32(0)
+            for place in range(_BLOCK):
+                closer |= np.int32(distances[place] < worst)
+            if not closer:
+                continue
+            for back in range(end - start):
+                place = np.uint64(end - start - 1 - back)
+                if distances[place] < worst:
+                    rank = NEIGHBOURS - 1
+                    while rank and distances[place] < nearest[row, rank - 1]:
+                        nearest[row, rank], votes[row, rank] = nearest[row, rank - 1], votes[row, rank - 1]
+                        rank -= 1
+                    nearest[row, rank], votes[row, rank] = distances[place], classes[end - 1 - back]
+                    worst = nearest[row, NEIGHBOURS - 1]
+        while horizon < len(HORIZONS) and (start == 0 or len(classes) - start >= HORIZONS[horizon]):
+            for row in range(len(x)):
+                for rank in range(min(NEIGHBOURS, len(classes))):
+                    closeness = (nearest[row, 0] + 1e-4) / (nearest[row, rank] + 1e-4)
+                    out[row, horizon, votes[row, rank]] += closeness**3
+            horizon += 1
+
+
+def vote(x: np.ndarray, window: Window, relevance: np.ndarray, n_classes: int) -> np.ndarray:
+    """Votes by row, horizon and class. `relevance` weighs the columns; the least relevant are skipped."""
+    order = np.argsort(-relevance, kind="stable")
+    enough = np.searchsorted(relevance[order].cumsum(), _KEPT_RELEVANCE * relevance.sum()) + 1
+    used = order[: min(-(-enough // _LANES) * _LANES, _MOST_COLUMNS)]
+    weights = (relevance[used] / relevance[used].sum()).astype(np.float32)
+    out = np.zeros((len(x), len(HORIZONS), n_classes), np.float32)
+    _vote(x, window.columns, window.classes[: window.count], used, weights, out)
+    return out
