@@ -6,3 +6,9 @@ COLUMNS = 4096
 NAME_LENGTH = 256
 """Characters in a field name, an id or a label."""
 CLASSES = 1000
+BLOCK_BYTES = 8 * 1024 * 1024
+"""An Arrow message as it arrives."""
+BLOCK_UNPACKED_BYTES = 64 * 1024 * 1024
+BLOCK_ROWS = 65_536
+BLOCK_CELLS = 2 * 1024 * 1024
+"""Rows times columns of an Arrow message."""

@@ -1,0 +1,182 @@
+"""The fast way from JSON to columns: a typed decoder, built from the fields seen so far.
+
+It accepts only records that `json_objects` accepts, and gives the same columns.
+"""
+
+import math
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from driftmill import limits
+from driftmill.records.columns import Columns
+from driftmill.records.json_objects import ExactFields, to_column
+from driftmill.rows import objects
+
+_MISFIT = (msgspec.DecodeError, UnicodeDecodeError, TypeError)
+"""The last is a message with no value."""
+_Scalar = str | int | float | bool | None
+
+
+class Unshapely(Exception):
+    """The record needs the general way."""
+
+
+class Shape:
+    """The keys of an object, each with the kind of value that it has held. A key not given is missing."""
+
+    def __init__(self, exact: ExactFields, prefix: str = "") -> None:
+        self._exact, self._prefix = exact, prefix
+        self._numbers: dict[str, None] = {}
+        self._scalars: dict[str, None] = {}
+        self._arrays: dict[str, int] = {}
+        """The longest seen, for each key."""
+        self._children: dict[str, Shape] = {}
+        self._nulls: dict[str, None] = {}
+
+    def widen(self, record: dict[str, Any]) -> None:
+        for key, value in record.items():
+            # msgspec cannot match a key that JSON must escape.
+            if not key or '"' in key or "\\" in key or min(key) < " ":
+                raise Unshapely
+            if isinstance(value, dict):
+                self._children.setdefault(key, Shape(self._exact, f"{self._prefix}{key}.")).widen(value)
+            elif isinstance(value, list):
+                if any(isinstance(item, dict | list) for item in value):
+                    raise Unshapely
+                self._arrays[key] = max(self._arrays.get(key, 0), len(value))
+            elif value is None:
+                self._nulls[key] = None
+                continue
+            elif isinstance(value, str | bool) or self._prefix + key in self._exact:
+                self._numbers.pop(key, None)
+                self._scalars[key] = None
+            elif key not in self._scalars:
+                self._numbers[key] = None
+
+    def names(self) -> Iterator[str]:
+        """The dotted name of every key and of every place in an array."""
+        yield from (self._prefix + key for key in self._keys())
+        for key, longest in self._arrays.items():
+            yield from (f"{self._prefix}{key}.{place}" for place in range(longest))
+        for child in self._children.values():
+            yield from child.names()
+
+    def _keys(self) -> list[str]:
+        valued = dict.fromkeys(keys := [*self._numbers, *self._scalars, *self._arrays, *self._children])
+        return keys + [key for key in self._nulls if key not in valued]
+
+    def compile(self) -> type[msgspec.Struct]:
+        """A struct whose fields follow `_keys`."""
+        kinds: list[tuple[Any, Any]] = [(float | None, math.nan)] * len(self._numbers)
+        kinds += [(_Scalar, None)] * len(self._scalars)
+        for longest in self._arrays.values():
+            kinds.append((Annotated[list[_Scalar], msgspec.Meta(max_length=longest)] | None, None))
+        kinds += [(child.compile() | None, None) for child in self._children.values()]
+        keys = self._keys()
+        kinds += [(None, None)] * (len(keys) - len(kinds))
+        self._struct = msgspec.defstruct(
+            "Record",
+            [(f"f{place}", *kind) for place, kind in enumerate(kinds)],
+            rename={f"f{place}": key for place, key in enumerate(keys)},
+            forbid_unknown_fields=True,
+            gc=False,
+        )
+        return self._struct
+
+    def columns(self, records: Iterable[Any]) -> Columns:
+        """The columns of decoded structs, without those in which every value is missing."""
+        rows, count = list(map(astuple, records)), len(self._numbers)
+        matrix = _matrix(rows, count)
+        present = (~np.isnan(matrix).all(axis=0)).tolist()
+        columns = {
+            self._prefix + key: column
+            for key, column, keep in zip(self._numbers, matrix.T, present, strict=True)
+            if keep
+        }
+        others = zip(*[row[count:] for row in rows], strict=True)
+        for key in self._scalars:
+            self._add(columns, self._prefix + key, next(others))
+        for key in self._arrays:
+            for place, values in enumerate(zip_longest(*[array or () for array in next(others)])):
+                self._add(columns, f"{self._prefix}{key}.{place}", values)
+        for child in self._children.values():
+            empty = child._struct()
+            columns |= child.columns([empty if inner is None else inner for inner in next(others)])
+        return columns
+
+    def _add(self, columns: Columns, name: str, values: tuple[Any, ...]) -> None:
+        if values[0] is not None or values.count(None) < len(values):
+            columns[name] = objects(values) if name in self._exact else to_column(values)
+
+
+def _matrix(rows: list[tuple[Any, ...]], count: int) -> np.ndarray:
+    """The first `count` values of each row. Packing is twice as fast as NumPy, but takes no None."""
+    pack = struct.Struct(f"{count}d").pack
+    try:
+        return np.frombuffer(bytearray().join([pack(*row[:count]) for row in rows])).reshape(len(rows), count)
+    except struct.error:
+        return np.array([row[:count] for row in rows], np.float64)
+
+
+class ShapedDecoder:
+    """Learns one shape that covers the stream's records, and forgets it when most of it lies unused."""
+
+    def __init__(self, exact: ExactFields) -> None:
+        self._exact = exact
+        self._forget()
+
+    def decode(self, messages: Sequence[Any]) -> list[Any] | None:
+        """A struct for each message, or None unless all fit."""
+        try:
+            if max(map(len, messages)) <= limits.RECORD_BYTES:
+                return list(map(self._decode, messages))
+        except _MISFIT:
+            pass
+        return None
+
+    def fits(self, message: Any) -> bool:
+        try:
+            return len(message) <= limits.RECORD_BYTES and self._decode(message) is not None
+        except _MISFIT:
+            return False
+
+    def learn(self, record: dict[str, Any], values: int) -> None:
+        """Notes the fields of a sound record with that many values. Takes effect at `settle`."""
+        self._widest = max(self._widest, values)
+        if self._shapely:
+            try:
+                self._shape.widen(record)
+            except Unshapely:
+                self._shapely = False
+
+    def settle(self) -> None:
+        names = list(self._shape.names())
+        # A name met twice is a key that is now an object and now a value, or "a.b" beside {"a": {"b": 1}}.
+        if self._shapely and len(set(names)) == len(names) and not _too_wide(len(names), self._widest):
+            self._compile(len(names))
+        else:
+            self._forget()
+
+    def columns(self, structs: list[Any]) -> Columns:
+        columns = self._shape.columns(structs)
+        if _too_wide(self.width, len(columns)):
+            self._forget()
+        return columns
+
+    def _forget(self) -> None:
+        self._shape, self._shapely, self._widest = Shape(self._exact), True, 0
+        self._compile(0)
+
+    def _compile(self, width: int) -> None:
+        self.width = width
+        self._decode = msgspec.json.Decoder(self._shape.compile()).decode
+
+
+def _too_wide(width: int, used: int) -> bool:
+    return width > min(limits.COLUMNS, 256 + 4 * used)

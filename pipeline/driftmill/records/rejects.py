@@ -1,0 +1,96 @@
+"""Why a message gives no row."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from driftmill import limits
+
+Cause = Literal[
+    "broken-json",
+    "not-an-object",
+    "too-large",
+    "too-deep",
+    "too-many-columns",
+    "name-too-long",
+    "bad-id",
+    "bad-label",
+    "broken-arrow",
+    "bad-schema",
+]
+_DETAIL_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Reject:
+    index: int
+    """The message's place among those decoded together."""
+    cause: Cause
+    detail: str
+
+
+class Refused(Exception):
+    """Raised where a fault is found, and turned into a `Reject` where the message's place is known."""
+
+    def __init__(self, cause: Cause, detail: object) -> None:
+        self.cause = cause
+        # A library's message may quote the input, at any length and with broken text.
+        self.detail = str(detail)[:_DETAIL_LENGTH].encode(errors="replace").decode()
+        super().__init__(self.detail)
+
+    def at(self, index: int) -> Reject:
+        return Reject(index, self.cause, self.detail)
+
+
+class RegistryUnavailable(Exception):
+    """The schema registry gave no verdict, so the messages should be tried again."""
+
+
+def check_size(message: bytes) -> None:
+    if len(message) > limits.RECORD_BYTES:
+        raise Refused("too-large", f"{len(message)} bytes; the limit is {limits.RECORD_BYTES}")
+
+
+def check_depth(depth: int) -> None:
+    if depth > limits.NESTING:
+        raise Refused("too-deep", f"nested more than {limits.NESTING} deep")
+
+
+def check_width(fields: int) -> None:
+    if fields > limits.COLUMNS:
+        raise Refused("too-many-columns", f"more than {limits.COLUMNS} fields")
+
+
+def check_name(name: str) -> None:
+    if len(name) > limits.NAME_LENGTH:
+        raise Refused("name-too-long", f"a field name may have at most {limits.NAME_LENGTH} characters")
+
+
+def check_id(value: Any) -> None:
+    if value is None or isinstance(value, bool):
+        raise Refused("bad-id", "an id must be text or a number")
+    _check_scalar(value, "bad-id", "an id")
+
+
+def check_label(value: Any) -> None:
+    _check_scalar(value, "bad-label", "a label")
+
+
+def _check_scalar(value: Any, cause: Cause, what: str) -> None:
+    if not isinstance(value, str | int | float):
+        raise Refused(cause, f"{what} must be text or a number")
+    if isinstance(value, str) and len(value) > limits.NAME_LENGTH:
+        raise Refused(cause, f"{what} may have at most {limits.NAME_LENGTH} characters")
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise Refused(cause, f"{what} past 64 bits must be sent as text")
+
+
+def surely_sound(values: list[Any]) -> bool:
+    """Whether ids or labels pass their checks in bulk. False means only that each must be checked."""
+    kinds = set(map(type, values))
+    if type(None) in kinds:
+        return surely_sound([value for value in values if value is not None])
+    if kinds == {str}:
+        return max(map(len, values)) <= limits.NAME_LENGTH
+    if kinds == {int}:
+        return min(values) >= -(2**63) and max(values) < 2**64
+    return kinds <= {float}
