@@ -1,5 +1,5 @@
 """Networks of one hidden layer whose output weights are a least-squares solution."""
 
-from driftmill.learners.networks.randpg import RandPG
+from driftmill.learners.networks.models import ELM, PlaneGaussian, RandPG
 
-__all__ = ["RandPG"]
+__all__ = ["ELM", "PlaneGaussian", "RandPG"]

@@ -1,0 +1,89 @@
+"""Three ways to make a hidden layer. docs/papers/randpg.md describes them and their settings."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from driftmill.learners.networks import kernels
+from driftmill.learners.networks.network import FORGETTING, NODES, RIDGE, Network
+from driftmill.learners.networks.planes import cluster_planes, random_planes
+
+WIDTH = 2.0
+_ELM_GAIN = 2.0
+
+
+class RandPG(Network):
+    """Plane-Gaussian nodes on random planes: the fastest learner."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = Network._parameter_constraints | {
+        "width": [Interval(Real, 0.001, 1000, closed="both")]
+    }
+
+    def __init__(
+        self,
+        nodes: int | str = NODES,
+        width: float = WIDTH,
+        forgetting: float = FORGETTING,
+        ridge: float = RIDGE,
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__(nodes, forgetting, ridge, random_state)
+        self.width = width
+
+    def _make_nodes(self, x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        return random_planes(x, count, self.rng_).in_widths(x, self.width)
+
+    def _activate(self, projected: np.ndarray) -> None:
+        kernels.gaussian(projected, self.offsets_)
+
+
+class PlaneGaussian(RandPG):
+    """Plane-Gaussian nodes on planes found by k-plane clustering, and found anew every `refit_rows`."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = RandPG._parameter_constraints | {
+        "starts": [Interval(Integral, 1, 100, closed="both")],
+        "rounds": [Interval(Integral, 1, 1000, closed="both")],
+        "refit_rows": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        nodes: int | str = NODES,
+        width: float = WIDTH,
+        starts: int = 1,
+        rounds: int = 10,
+        refit_rows: int = 20_000,
+        forgetting: float = FORGETTING,
+        ridge: float = RIDGE,
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__(nodes, width, forgetting, ridge, random_state)
+        self.starts = starts
+        self.rounds = rounds
+        self.refit_rows = refit_rows
+
+    def update(self, x: np.ndarray, y: np.ndarray, work: np.ndarray) -> None:
+        super().update(x, y, work)
+        self.plane_age_ += len(y)
+
+    def _make_nodes(self, x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        self.plane_age_: int = 0
+        return cluster_planes(x, count, self.starts, self.rounds, self.rng_).in_widths(x, self.width)
+
+    def _wants_new_nodes(self) -> bool:
+        return self.plane_age_ >= self.refit_rows or super()._wants_new_nodes()
+
+
+class ELM(Network):
+    """An extreme learning machine: sigmoid nodes with random weights."""
+
+    def _make_nodes(self, x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        weights = self.rng_.uniform(-1, 1, (x.shape[1], count))
+        # The encoding has no fixed range, so the weights are scaled to keep the nodes out of saturation.
+        weights *= _ELM_GAIN / np.sqrt(max(x.var(axis=0).sum(), 1.0))
+        return weights, x.mean(axis=0) @ weights - self.rng_.uniform(0, 1, count)
+
+    def _activate(self, projected: np.ndarray) -> None:
+        kernels.sigmoid(projected, self.offsets_)

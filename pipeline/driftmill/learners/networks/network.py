@@ -1,0 +1,82 @@
+"""What the three networks share: all but the making of the hidden layer."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from driftmill.learners.base import Assessment
+from driftmill.learners.classifier import Classifier
+from driftmill.learners.networks.calibration import Calibration
+from driftmill.learners.networks.output import OutputLayer
+from driftmill.rows import Rows
+
+NODES = 200
+FORGETTING = 0.9999
+RIDGE = 0.03
+MAX_NODES = 2000
+
+
+class Network(Classifier):
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "nodes": [Interval(Integral, 1, MAX_NODES, closed="both"), StrOptions({"classes"})],
+        "forgetting": [Interval(Real, 0, 1, closed="right")],
+        "ridge": [Interval(Real, 0, 1e6, closed="both")],
+        "random_state": [Interval(Integral, 0, None, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        nodes: int | str = NODES,
+        forgetting: float = FORGETTING,
+        ridge: float = RIDGE,
+        random_state: int | None = 0,
+    ) -> None:
+        self.nodes = nodes
+        self.forgetting = forgetting
+        self.ridge = ridge
+        self.random_state = random_state
+
+    def _make_nodes(self, x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Input weights, a column for each node, and the offsets to subtract from their products."""
+        raise NotImplementedError
+
+    def _activate(self, projected: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
+        count = self.n_classes_ if self.nodes == "classes" else int(self.nodes)
+        weights, offsets = self._make_nodes(x, count)
+        self.input_weights_ = np.ascontiguousarray(weights, np.float32)
+        self.offsets_ = offsets.astype(np.float32)
+        self.output_ = OutputLayer(count, float(self.ridge), float(self.forgetting))
+        self.output_.add(self._hidden(x), y, self.n_classes_)
+        self.output_.solve()
+
+    def update(self, x: np.ndarray, y: np.ndarray, work: np.ndarray) -> None:
+        self.output_.add(work, y, self.n_classes_)
+        if self.output_.is_stale():
+            self.calibration_.learn(self.output_.scores(work), y)
+            self.output_.solve()
+
+    def estimate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        hidden = self._hidden(x)
+        return self.calibration_.probabilities(self.output_.scores(hidden)), hidden
+
+    def _hidden(self, x: np.ndarray) -> np.ndarray:
+        hidden = np.dot(x, self.input_weights_)
+        self._activate(hidden)
+        return hidden
+
+    def _start(self) -> None:
+        super()._start()
+        self.calibration_ = Calibration()
+
+    def _needs_refit(self, rows: Rows, seen: Assessment) -> bool:
+        if self._encoder is not None and self._wants_new_nodes():
+            return True
+        return super()._needs_refit(rows, seen)
+
+    def _wants_new_nodes(self) -> bool:
+        return self.nodes == "classes" and len(self.offsets_) < self.n_classes_
