@@ -4,8 +4,7 @@ import os
 import uuid
 
 # Before NumPy loads: results repeat bit for bit only at a fixed thread count.
-for library in ("OMP", "OPENBLAS", "MKL"):
-    os.environ[f"{library}_NUM_THREADS"] = "1"
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 import hypothesis
 import pytest
