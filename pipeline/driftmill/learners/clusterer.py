@@ -18,11 +18,15 @@ class Clusterer(ClusterMixin, Learner):
 
     n_clusters_: int
 
-    def rebuild(self, x: np.ndarray, clusters: np.ndarray) -> None:
-        """Starts afresh under a new encoding, from rows and their clusters so far (-1 for none)."""
+    def rebuild(self, x: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+        """Starts afresh under a new encoding, from rows and their clusters so far (-1 for none).
+
+        Returns the cluster in which each row was placed.
+        """
         raise NotImplementedError
 
-    def update(self, x: np.ndarray) -> None:
+    def update(self, x: np.ndarray) -> np.ndarray:
+        """Learns one chunk, and returns the cluster in which each row was placed."""
         raise NotImplementedError
 
     def assign(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,27 +42,33 @@ class Clusterer(ClusterMixin, Learner):
         if first:
             self._start()
         rows = self._rows(validate_data(self, X, reset=first, **ARRAY_CHECKS))
-        self._learn(rows, self._assess(rows))
-        self.labels_ = self._assess(rows).choice
+        self.labels_ = self._learn(rows, self._assess(rows))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         return self._assess_array(X).choice
 
+    def _encode(self, rows: Rows) -> np.ndarray:
+        assert self._encoder is not None
+        return self._encoder.transform(rows)
+
     def _assess(self, rows: Rows) -> Assessment:
         if self._encoder is None:
             return Assessment.blank(len(rows))
-        x = self._encoder.transform(rows)
+        x = self._encode(rows)
         clusters, confidence = self.assign(x)
         return Assessment(x, clusters, confidence, x[:, :0], x[:, :0])
 
-    def _learn(self, rows: Rows, seen: Assessment) -> None:
-        """Learns rows that `_assess` has just seen."""
+    def _learn(self, rows: Rows, seen: Assessment) -> np.ndarray:
+        """Learns rows that `_assess` has just seen, and returns their clusters."""
         if self._needs_refit(rows, seen):
             remembered = Rows.join([*(part for part, _ in self._memory.parts), rows])
-            clusters = self._assess(remembered).choice
-            self.rebuild(self._refit_encoder(remembered), clusters)
+            before = self._assess(remembered)
+            self._refit_encoder(remembered)
+            clusters = np.where(before.confidence > 0, before.choice, -1)
+            placed = self.rebuild(self._encode(remembered), clusters)[-len(rows) :]
             self._upkeep.note_refit(len(rows))
         else:
-            self.update(seen.x)
-        self._memory.add(rows, seen.choice)
+            placed = self.update(seen.x)
+        self._memory.add(rows, placed)
+        return placed

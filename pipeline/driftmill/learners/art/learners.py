@@ -1,0 +1,182 @@
+"""Fuzzy ART and dual-vigilance fuzzy ART as clusterers."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from driftmill.learners.art.categories import SEARCHES, Categories, Rules
+from driftmill.learners.art.herald import Herald
+from driftmill.learners.art.numbering import inherit
+from driftmill.learners.art.survey import Survey
+from driftmill.learners.base import MEMORY_ROWS, Assessment
+from driftmill.learners.clusterer import Clusterer
+from driftmill.rows import Rows
+
+_VIGILANCE = [Interval(Real, 0, 1, closed="both"), None]
+_LEAST_SPAN = 2.0
+"""In encoded units, where a column that varies at all spans about this much or more."""
+_BOX_SHARE = 0.4
+"""Of the distance that a cluster reaches across, how much one box may span."""
+_FAR = 1e6
+
+
+class ResonanceNetwork(Clusterer):
+    """All that the two learners share; they differ in how their settings become `Rules`."""
+
+    max_categories: int
+    alpha: float
+    beta: float
+    rescale: bool
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "max_categories": [Interval(Integral, 1, 100_000, closed="both")],
+        "alpha": [Interval(Real, 0, None, closed="neither")],
+        "beta": [Interval(Real, 0, 1, closed="right")],
+        "rescale": ["boolean"],
+    }
+
+    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray]:
+        """The rules for these rows, and the order in which to learn them."""
+        raise NotImplementedError
+
+    @property
+    def weights_(self) -> np.ndarray:
+        """A complement-coded row for each category."""
+        return self.categories_.weights[:, : len(self.categories_)].T
+
+    def rebuild(self, x: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+        unused = self.categories_.next_cluster if hasattr(self, "categories_") else 0
+        self.low_, self.span_ = np.zeros_like(x[0]), np.ones_like(x[0])
+        if self.rescale:
+            self.low_, self.span_ = x.min(axis=0), np.maximum(np.ptp(x, axis=0), _LEAST_SPAN)
+        unit = self._unit(x)
+        rules, order = self._choose_rules(unit)
+        self.categories_ = Categories(x.shape[1], self.max_categories, rules, unit.dtype)
+        placed = np.empty(len(x), np.int64)
+        if self._upkeep.seen < MEMORY_ROWS:
+            # Memory still holds every row, so a grouping made on too few of them can be put right.
+            placed[order], _ = self.categories_.learn(unit[order])
+            numbers, merges = inherit(clusters, placed, unused)
+            placed, self.categories_.clusters[:] = numbers[placed], numbers[self.categories_.clusters]
+            self.categories_.next_cluster = max(unused, int(numbers.max()) + 1)
+        else:
+            order = order[np.argsort(clusters[order] < 0, kind="stable")]
+            self.categories_.next_cluster = unused
+            placed[order], merges = self.categories_.learn(unit[order], clusters[order])
+        self._report(merges, 0)
+        return placed
+
+    def update(self, x: np.ndarray) -> np.ndarray:
+        placed, merges = self.categories_.learn(self._unit(x))
+        self._report(merges, len(x))
+        return placed
+
+    def assign(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.categories_.assign(self._unit(x))
+
+    def _unit(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.low_) / self.span_
+
+    def _report(self, merges: np.ndarray, rows: int) -> None:
+        clusters, sizes = self.categories_.sizes()
+        self.n_clusters_ = len(clusters)
+        for kind, detail in self.herald_.report(clusters, sizes, merges, rows):
+            self._announce(kind, **detail)
+
+    def _start(self) -> None:
+        super()._start()
+        self.herald_ = Herald()
+
+    def _encode(self, rows: Rows) -> np.ndarray:
+        if self.rescale:
+            return super()._encode(rows)
+        assert self._encoder is not None
+        columns = dict(zip(rows.number_names, rows.numbers.T, strict=True))
+        missing = np.full(len(rows), np.nan)
+        x = np.column_stack([columns.get(name, missing) for name in self._encoder.number_names] or [missing])
+        return np.clip(np.nan_to_num(x, nan=0.5), -_FAR, _FAR)
+
+    def _needs_refit(self, rows: Rows, seen: Assessment) -> bool:
+        return super()._needs_refit(rows, seen) if self.rescale else self._encoder is None
+
+
+class FuzzyART(ResonanceNetwork):
+    """Clusters that are one box each. See docs/papers/fuzzy-art.md for the settings."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **ResonanceNetwork._parameter_constraints,
+        "vigilance": _VIGILANCE,
+    }
+
+    def __init__(
+        self,
+        vigilance: float | None = None,
+        max_categories: int = 1000,
+        alpha: float = 0.001,
+        beta: float = 1.0,
+        rescale: bool = True,
+    ) -> None:
+        self.vigilance = vigilance
+        self.max_categories = max_categories
+        self.alpha = alpha
+        self.beta = beta
+        self.rescale = rescale
+
+    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray]:
+        vigilance, order = self.vigilance, np.arange(len(unit))
+        if vigilance is None:
+            survey = Survey(unit)
+            vigilance, order = 1 - survey.box_reach(), survey.densest_first()
+        return Rules(vigilance, vigilance, "full", False, self.alpha, self.beta), order
+
+
+class DVFA(ResonanceNetwork):
+    """Clusters of any shape, each made of many boxes. See docs/papers/fuzzy-art.md for the settings."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **ResonanceNetwork._parameter_constraints,
+        "upper_vigilance": _VIGILANCE,
+        "lower_vigilance": _VIGILANCE,
+        "search": [StrOptions(set(SEARCHES))],
+        "merge": ["boolean", None],
+    }
+
+    def __init__(
+        self,
+        upper_vigilance: float | None = None,
+        lower_vigilance: float | None = None,
+        search: str = "resonance",
+        merge: bool | None = None,
+        max_categories: int = 1000,
+        alpha: float = 0.001,
+        beta: float = 1.0,
+        rescale: bool = True,
+    ) -> None:
+        self.upper_vigilance = upper_vigilance
+        self.lower_vigilance = lower_vigilance
+        self.search = search
+        self.merge = merge
+        self.max_categories = max_categories
+        self.alpha = alpha
+        self.beta = beta
+        self.rescale = rescale
+
+    def _start(self) -> None:
+        super()._start()
+        upper, lower = self.upper_vigilance, self.lower_vigilance
+        if upper is not None and lower is not None and lower > upper:
+            raise ValueError(f"lower_vigilance ({lower}) must not exceed upper_vigilance ({upper})")
+
+    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray]:
+        upper, lower, merge = self.upper_vigilance, self.lower_vigilance, self.merge
+        order = np.arange(len(unit))
+        if lower is None:
+            survey = Survey(unit)
+            gap, is_clear = survey.gap_reach()
+            merge = is_clear if merge is None else merge
+            lower, order = 1 - (gap if merge else survey.cluster_reach()), survey.densest_first()
+        if upper is None:
+            upper = 1 - _BOX_SHARE * (1 - lower)
+        return Rules(upper, min(lower, upper), self.search, bool(merge), self.alpha, self.beta), order
