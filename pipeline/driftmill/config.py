@@ -46,6 +46,7 @@ class Topics(_Section, frozen=True):
     drift: TopicName = ""
     dead_letters: TopicName = ""
     status: TopicName = ""
+    label_claims: TopicName = ""
     log: TopicName = ""
     snapshots: TopicName = ""
 

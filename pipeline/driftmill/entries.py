@@ -7,6 +7,9 @@ import numpy as np
 from driftmill.rows import Batch, Id, Label
 from driftmill.state import Stateful
 
+ELSEWHERE = -1
+"""The home of labelled rows gathered from several other partitions."""
+
 
 @dataclass(eq=False)
 class Records(Stateful):
@@ -45,7 +48,7 @@ class Labelled(Stateful):
     home: int
     """The partition that predicted these rows. It alone counts them."""
     source_offset: int | None = None
-    """The entry of the home partition that made the joiner write this; by it a repeat is dropped."""
+    """Grows with the offset of the entry that made the joiner write this; by it a repeat is dropped."""
 
 
 @dataclass(eq=False)

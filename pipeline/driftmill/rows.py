@@ -24,6 +24,12 @@ def as_text(value: Label) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
+def texts(values: list[Any]) -> list[str]:
+    """`as_text` of each value, quickly where all are text or whole numbers."""
+    kinds = set(map(type, values))
+    return values if kinds <= {str} else list(map(str if kinds <= {str, int} else as_text, values))
+
+
 def objects(values: Sequence[Any]) -> np.ndarray:
     """A one-dimensional object array that keeps each value's own type."""
     return np.fromiter(values, object, len(values))

@@ -13,13 +13,15 @@ from driftmill.runtime.connection import REACH_SECONDS, connect
 
 MESSAGE_BYTES = 8 * 1024 * 1024
 """The largest message on the topics that we create."""
+_KEEP_A_DAY = {"retention.ms": str(24 * 3600 * 1000)}
 _SETTINGS = {
     "snapshots": {
         "cleanup.policy": "compact",
         "segment.bytes": str(32 * 1024 * 1024),
         "min.cleanable.dirty.ratio": "0.1",
     },
-    "status": {"retention.ms": str(24 * 3600 * 1000)},
+    "status": _KEEP_A_DAY,
+    "label_claims": _KEEP_A_DAY,
 }
 _MEMORY_BROKER = "mockCluster"
 

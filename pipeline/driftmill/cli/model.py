@@ -1,0 +1,146 @@
+"""`driftmill model`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from driftmill.cli.options import json_option, pipeline_options
+from driftmill.config import Config, Name
+from driftmill.errors import UserError
+from driftmill.text import printable
+
+if TYPE_CHECKING:
+    from driftmill.learners.base import Learner
+    from driftmill.wire.saved import Description
+
+_RULES = 10
+_partition_option = click.option(
+    "--partition", type=click.IntRange(0), default=0, help="Whose copy of the model to take [default: 0]."
+)
+
+
+@click.group()
+def model() -> None:
+    """List, show, export, import and reset the operators' models."""
+
+
+@model.command("list")
+@pipeline_options
+@json_option
+def list_models(config: Config, as_json: bool) -> None:
+    """List the newest snapshot of each operator and partition."""
+    from driftmill.runtime.stored_models import newest_snapshots
+
+    models = []
+    for name, partition, saved in newest_snapshots(config):
+        facts: dict[str, Any] = {"operator": name, "partition": partition, "learner": "(damaged)"}
+        if saved:
+            operator = saved.description.operator
+            facts["learner"] = operator.learner if operator else "(reset)"
+            facts |= {"offset": saved.description.offset, "bytes": len(saved.compressed)}
+            facts["saved"] = _moment(saved.description.time)
+        models.append(facts)
+    if as_json:
+        click.echo(msgspec.json.encode({"models": models}))
+        return
+    columns = ("operator", "partition", "learner", "offset", "bytes", "saved")
+    lines = [columns, *([printable(str(facts.get(column, ""))) for column in columns] for facts in models)]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+@model.command()
+@click.argument("source", metavar="OPERATOR|FILE")
+@_partition_option
+@pipeline_options
+@json_option
+def show(config: Config, source: str, partition: int, as_json: bool) -> None:
+    """Describe an operator's model, or a model file."""
+    from driftmill.models import read_learner
+
+    is_file = Path(source).is_file() or "/" in source
+    learner, description = read_learner(Path(source)) if is_file else _stored(config, source, partition)
+    assert description.operator is not None
+    facts = {
+        "learner": description.operator.learner,
+        "saved": _moment(description.time),
+        "settings": learner.get_params(),
+        "fields": list(dict.fromkeys(learner._encoder.fields)) if learner._encoder else [],
+    }
+    if hasattr(learner, "_classes"):
+        facts["classes"] = learner._classes.labels
+    if hasattr(learner, "n_clusters_"):
+        facts["clusters"] = int(learner.n_clusters_)
+    if hasattr(learner, "rules") and learner._encoder and facts["settings"].get("mode") == "raw":
+        facts["rules"] = learner.rules(_RULES)
+    if as_json:
+        click.echo(msgspec.json.encode(facts))
+        return
+    for key, value in facts.items():
+        if isinstance(value, dict):
+            value = [f"{name}={setting!r}" for name, setting in value.items()]
+        parts = value if isinstance(value, list) else [value]
+        click.echo(
+            f"{key:10}" + ("\n" + " " * 10 if key == "rules" else ", ").join(printable(str(p)) for p in parts)
+        )
+
+
+@model.command("export")
+@click.argument("operator")
+@click.argument("path", metavar="FILE", type=click.Path(path_type=Path, dir_okay=False))
+@_partition_option
+@pipeline_options
+def export_model(config: Config, operator: str, path: Path, partition: int) -> None:
+    """Write an operator's model, as of its newest snapshot, to a file."""
+    from driftmill.models import write_learner
+
+    learner, description = _stored(config, operator, partition)
+    assert description.operator is not None
+    write_learner(path, learner, description.operator.learner, description.fields)
+    click.echo(f"Wrote {path}.")
+
+
+@model.command("import")
+@click.argument("operator")
+@click.argument("path", metavar="FILE", type=click.Path(path_type=Path, dir_okay=False))
+@pipeline_options
+def import_model(config: Config, operator: str, path: Path) -> None:
+    """Replace an operator's model with a file's. Stop the workers first."""
+    from driftmill.models import read_learner
+    from driftmill.runtime.stored_models import replace_model
+
+    try:
+        msgspec.convert(operator, Name)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{operator!r} cannot be an operator's name") from error
+    learner, description = read_learner(path)
+    replace_model(config, operator, description.operator, learner)
+    click.echo(f"{operator} will go on with the model from {path}.")
+
+
+@model.command()
+@click.argument("operator")
+@pipeline_options
+def reset(config: Config, operator: str) -> None:
+    """Drop an operator's model for good. Stop the workers first."""
+    from driftmill.runtime.stored_models import replace_model
+
+    replace_model(config, operator, None, None)
+    click.echo(f"{printable(operator)} will go on with no model.")
+
+
+def _stored(config: Config, name: str, partition: int) -> tuple["Learner", "Description"]:
+    from driftmill.models import load_state
+    from driftmill.runtime.stored_models import newest_snapshot
+
+    saved = newest_snapshot(config, name, partition)
+    stored = load_state(saved)
+    return getattr(stored, "learner", stored), saved.description
+
+
+def _moment(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds")

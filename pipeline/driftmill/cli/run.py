@@ -1,0 +1,70 @@
+"""`driftmill run`."""
+
+import logging
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from driftmill.cli.options import broker_option, name_option
+from driftmill.config import Config, parse_config, read_settings
+
+
+@click.command()
+@click.argument("path", metavar="[CONFIG.toml]", required=False, type=click.Path(path_type=Path))
+@broker_option
+@name_option
+@click.option(
+    "--learner", "learners", multiple=True, help="Run an operator of this learner; can be repeated."
+)
+@click.option(
+    "--partitions", type=int, help="Partitions of a new pipeline, one for each worker that may help."
+)
+@click.option("--label-budget", type=float, help="The share of rows that the first operator may ask about.")
+@click.option("--metrics-port", type=int, help="Port of /metrics [default: the first free from 9464].")
+@click.option("--accept-gap", is_flag=True, help="Go on although retention has cut the log short.")
+def run(path: Path | None, accept_gap: bool, **flags: Any) -> None:
+    """Run one worker. Run more of them to scale out."""
+    config = _configure(path, **flags)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))  # Until the worker has something to save.
+    _set_up_logging()
+    from driftmill.runtime.worker import run_worker
+
+    run_worker(config, accept_gap)
+
+
+def _configure(
+    path: Path | None,
+    learners: tuple[str, ...],
+    label_budget: float | None,
+    metrics_port: int | None,
+    **flags: Any,
+) -> Config:
+    settings = read_settings(path)
+    parse_config(settings)  # Checked first, so that the flags below find tables where they expect them.
+    settings |= {key: flag for key, flag in flags.items() if flag is not None}
+    if learners:
+        settings["operators"] = [{"learner": learner} for learner in learners]
+    if label_budget is not None:
+        first, *others = settings.get("operators") or [{}]
+        settings["operators"] = [first | {"label_budget": label_budget}, *others]
+    if metrics_port is not None:
+        settings["metrics"] = settings.get("metrics", {}) | {"port": metrics_port}
+    return parse_config(settings)
+
+
+def _set_up_logging() -> None:
+    """Progress goes to standard output, trouble to standard error."""
+    progress, trouble = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr)
+    progress.addFilter(lambda record: record.levelno < logging.WARNING)
+    trouble.setLevel(logging.WARNING)
+    ours = logging.getLogger("driftmill")
+    ours.setLevel(logging.INFO)
+    for handler in (progress, trouble):
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        ours.addHandler(handler)
+    # The libraries log every retry; the worker reports what matters of them in its own words.
+    logging.getLogger().addHandler(logging.NullHandler())

@@ -1,0 +1,37 @@
+"""Deals records to their partitions, and copies of the labelled ones to all the others."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftmill.rows import Batch
+
+COPIES_A_ROW = 0.5
+"""Copies that a partition takes for each row of its own, which bounds the cost where every row has a label."""
+SAVED_COPIES = 20_000
+"""What a partition starts with and can save up, so that a young model gets every label."""
+_STEP_ROWS = 200
+
+
+class Sharing:
+    def __init__(self, partitions: int) -> None:
+        self._credit = [float(SAVED_COPIES)] * partitions
+
+    def deal(self, batch: Batch, homes: np.ndarray) -> Iterator[tuple[int, Batch, bool]]:
+        """Yields a partition, rows for it, and whether they are copies to learn only."""
+        labelled = batch.is_labelled()
+        # Short steps bring a label to the other partitions about when its own learns it.
+        step = _STEP_ROWS * len(self._credit) if labelled.any() else max(len(batch), 1)
+        for start in range(0, len(batch), step):
+            which = slice(start, start + step)
+            for partition, credit in enumerate(self._credit):
+                own = start + np.flatnonzero(homes[which] == partition)
+                others = start + np.flatnonzero(labelled[which] & (homes[which] != partition))
+                credit += COPIES_A_ROW * len(own)
+                if len(others) > credit:
+                    others = others[np.linspace(0, len(others) - 1, int(credit)).astype(int)]
+                self._credit[partition] = min(credit - len(others), SAVED_COPIES)
+                if len(own):
+                    yield partition, batch[own], False
+                if len(others):
+                    yield partition, batch[others], True

@@ -1,0 +1,152 @@
+"""The Faust app: one agent for each fold, all reading the log.
+
+Faust supplies the consumer group, the fan-out and the back-pressure. Its own offsets, tables and producer
+stay unused, since each can lose data. This is the only module that reaches into Faust, which is why its
+version is pinned exactly.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import faust
+import mode
+from aiokafka.errors import IllegalStateError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.structs import TopicPartition
+from faust.transport.drivers import aiokafka as driver
+
+from driftmill.config import Config
+from driftmill.runtime.connection import faust_credentials
+from driftmill.runtime.delivery import SINCE, Delivery
+from driftmill.runtime.partitions import Partitions
+from driftmill.runtime.recovery import gap_error
+from driftmill.runtime.store import JOINER, SESSION_SECONDS, workers_group
+
+_QUEUED_ENTRIES = 8
+
+
+class _Reader(driver.AIOKafkaConsumerThread):
+    """Reads committed entries from where it is told to, and stamps each with what came before."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._cursors: dict[int, tuple[int, int]] = {}
+
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        # Faust would read aborted transactions, unless its own exactly-once mode were on.
+        consumer._isolation_level = "read_committed"
+        # A long poll holds up a seek and a shutdown.
+        consumer._fetch_max_wait_ms = 200
+        return consumer
+
+    async def move_to(self, where: TopicPartition, offset: int, number: int) -> None:
+        try:
+            self._ensure_consumer().seek(where, offset)
+        except IllegalStateError:
+            return  # Revoked meanwhile; the next assignment seeks again.
+        self._cursors[where.partition] = offset, number
+
+    async def _fetch_records(self, consumer: Any, active_partitions: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            fetched = await super()._fetch_records(consumer, active_partitions, *args, **kwargs)
+        except NoOffsetForPartitionError:
+            return {}  # Not sought yet.
+        except OffsetOutOfRangeError as error:
+            ((where, offset),) = error.args[0].items()
+            raise gap_error(where.partition, offset) from error
+        for where, records in fetched.items():
+            after, number = self._cursors[where.partition]
+            end = consumer.highwater(where) or 0
+            for record in records:
+                since = dict(record.headers).get(SINCE)
+                seconds = int(since) / 1000 if since else None
+                record.value = Delivery(
+                    where.partition, record.offset, after, number, end, seconds, record.value or b""
+                )
+                after = record.offset + 1
+            self._cursors[where.partition] = after, number
+        return fetched
+
+    def verify_event_path(self, now: float, tp: Any) -> None:
+        """Faust's watch on its own commits, of which there are none."""
+
+
+class _NeverRead(dict[Any, Any]):
+    """Stands in for the offsets by which Faust drops messages that it has seen, as after a rewind."""
+
+    def __getitem__(self, key: Any) -> None:
+        return None
+
+
+class _Consumer(driver.Consumer):
+    on_dropped: Callable[[], None]
+
+    def _new_consumer_thread(self) -> _Reader:
+        self._read_offset = _NeverRead()
+        return _Reader(self, loop=self.loop, beacon=self.beacon)
+
+    async def perform_seek(self) -> None:
+        """Faust calls this to go back to its committed offsets, whenever it may have dropped messages."""
+        self.on_dropped()
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+class _App(faust.App):
+    class BootStrategy(faust.App.BootStrategy):  # type: ignore[name-defined]
+        enable_kafka_producer = False
+        enable_web = False
+
+    def _new_transport(self) -> _Transport:
+        return _Transport(self.conf.broker_consumer, self)
+
+
+class Agents:
+    def __init__(self, config: Config, partitions: Partitions, directory: Path) -> None:
+        self._log = config.topic_names().log
+        self.app: Any = _App(
+            workers_group(config),
+            broker=[f"kafka://{address.strip()}" for address in config.broker.split(",")],
+            broker_credentials=faust_credentials(config),
+            broker_session_timeout=SESSION_SECONDS,
+            broker_heartbeat_interval=0.5,
+            broker_max_poll_records=_QUEUED_ENTRIES,
+            consumer_auto_offset_reset="none",
+            consumer_max_fetch_size=1024 * 1024,
+            datadir=directory,
+            agent_supervisor=mode.CrashingSupervisor,
+            key_serializer="raw",
+            value_serializer="raw",
+            stream_buffer_maxsize=_QUEUED_ENTRIES,
+            stream_recovery_delay=0,
+            stream_wait_empty=False,
+            table_standby_replicas=0,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,
+        )
+        for name in [JOINER, *(operator.name for operator in config.resolved_operators())]:
+            self._add_agent(name, partitions)
+        self.app.consumer.on_dropped = partitions.seek_again
+
+        async def on_assigned(app: Any, assigned: set[Any], **_: Any) -> None:
+            partitions.assign({where.partition for where in assigned})
+
+        async def on_revoked(app: Any, revoked: set[Any], **_: Any) -> None:
+            await partitions.release()
+
+        self.app.on_partitions_assigned.connect(on_assigned)
+        self.app.on_partitions_revoked.connect(on_revoked)
+
+    def _add_agent(self, name: str, partitions: Partitions) -> None:
+        @self.app.agent(self.app.topic(self._log, acks=False), name=name)
+        async def agent(stream: Any) -> None:
+            async for delivery in stream:
+                await partitions.deliver(name, delivery)
+
+    async def seek(self, partition: int, offset: int, number: int) -> None:
+        reader = self.app.consumer._thread
+        await reader.call_thread(reader.move_to, TopicPartition(self._log, partition), offset, number)

@@ -1,0 +1,35 @@
+"""A log message on its way from the consumer to the agents."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from driftmill.entries import Entry
+from driftmill.errors import UserError
+from driftmill.wire.log import decode_entry
+
+SINCE = "since"
+"""The header of a log message that holds when its oldest record was produced, in Unix milliseconds."""
+
+
+@dataclass(eq=False)
+class Delivery:
+    partition: int
+    offset: int
+    after: int
+    """Where the consumer stood before it. The offsets between hold only markers and aborted entries."""
+    seek: int
+    """Which seek it follows."""
+    end: int
+    """The end of the partition when it was fetched."""
+    since: float | None
+    data: bytes
+
+    @cached_property
+    def entry(self) -> Entry:
+        """Decoded once for all agents."""
+        try:
+            return decode_entry(self.data)
+        except UserError as error:
+            raise UserError(
+                f"cannot read offset {self.offset} of log partition {self.partition}: {error}"
+            ) from error

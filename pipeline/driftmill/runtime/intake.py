@@ -1,0 +1,172 @@
+"""Moves one public topic into the log, a transaction a round."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, Literal
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message, TopicPartition
+
+from driftmill.records.decoder import RegistryUnavailable
+from driftmill.runtime.blocks import Blocks, LabelBlocks, RecordBlocks
+from driftmill.runtime.connection import consumer_settings
+from driftmill.runtime.delivery import SINCE
+from driftmill.runtime.host import Site
+from driftmill.runtime.outbox import PATIENCE_SECONDS, Outbox
+from driftmill.runtime.store import SESSION_SECONDS
+from driftmill.runtime.throttle import Throttle
+
+_ROUND_SECONDS = 0.05
+_ROUND_ROWS = 10_000
+_STEP_MESSAGES = 2000
+_STEP_BYTES = 4_000_000
+_HELD_POLL_SECONDS = 1.0
+_RETRY_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Intake:
+    def __init__(
+        self, site: Site, kind: Literal["records", "labels"], hold: Callable[[], bool] = lambda: False
+    ) -> None:
+        self._site, self._kind, self._hold = site, kind, hold
+        self._topic: str = getattr(site.config.topic_names(), kind)
+        self._group = f"{site.config.name}.intake.{kind}"
+        self._convert = (RecordBlocks if kind == "records" else LabelBlocks)(site.config, site.partitions)
+        self._outbox: Outbox | None = None
+        self._assigned: list[int] = []
+        self._adrift = False
+        """Whether the consumer may stand anywhere but at the committed offsets."""
+        self._step = 1
+        self._lag_due = 0.0
+        self._starts: dict[int, int] = {}
+        self.lag = 0
+        self.problem: str | None = f"waiting for partitions of {self._topic}"
+
+    def run(self, stop: threading.Event) -> None:
+        settings = consumer_settings(self._site.config, self._group) | {
+            "session.timeout.ms": SESSION_SECONDS * 1000,
+            "heartbeat.interval.ms": 500,
+            "enable.auto.offset.store": False,
+            "partition.assignment.strategy": "roundrobin",
+            "reconnect.backoff.max.ms": 1000,
+        }
+        throttle = Throttle(self._site.config, self._site.partitions)
+        with closing(Consumer(settings)) as consumer, closing(throttle):
+            consumer.subscribe([self._topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
+            while not stop.is_set():
+                try:
+                    self._round(consumer, throttle, stop)
+                except (KafkaException, BufferError, RegistryUnavailable) as error:
+                    self.problem = f"intake from {self._topic} failed, and tries again: {error}"
+                    log.warning("%s", self.problem)
+                    self._adrift = True
+                    stop.wait(_RETRY_SECONDS)
+            self._close_outbox()
+
+    def _on_assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._assigned, self._adrift = sorted(where.partition for where in partitions), True
+
+    def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._assigned, self._adrift = [], True
+
+    def _round(self, consumer: Consumer, throttle: Throttle, stop: threading.Event) -> None:
+        held_until = time.monotonic() + _HELD_POLL_SECONDS
+        while (held := throttle.is_ahead() or self._hold()) and time.monotonic() < held_until:
+            if stop.wait(0.01):
+                return
+        # Even a held consumer must poll, or it would stall a rebalance.
+        messages = consumer.consume(1 if held or self._adrift else self._step, _ROUND_SECONDS)
+        pending: list[tuple[list[Message], Blocks]] = []
+        rows = 0
+        while messages and not self._adrift:
+            if errors := list(filter(None, map(Message.error, messages))):
+                raise KafkaException(errors[0])
+            full = len(messages) == self._step
+            pending.append((messages, self._convert(messages, time.time())))
+            rows += max(pending[-1][1].accepted, len(messages))
+            # A step is sized by the messages just seen, as one may hold a row or a block of thousands.
+            size = max(len(message) for message in messages[:: max(len(messages) // 8, 1)])
+            self._step = max(1, min(_STEP_MESSAGES, 4 * self._step, _STEP_BYTES // max(size, 1)))
+            more = full and not held and rows < _ROUND_ROWS and len(pending) < 16
+            messages = consumer.consume(self._step, 0) if more else []
+        # A round that a rebalance cut across may mix two assignments, so it is read again.
+        if self._adrift:
+            self._rewind(consumer)
+        elif pending and self._outbox:
+            throttle.note(rows, self._commit(consumer, self._outbox, pending))
+            self.problem = None
+        self._measure_lag(consumer)
+
+    def _rewind(self, consumer: Consumer) -> None:
+        self._close_outbox()
+        # A worker writes under the id of its first partition. Claiming the id of each aborts at once
+        # whatever a dead worker left open, which would otherwise block the log until it timed out.
+        for partition in reversed(self._assigned):
+            self._close_outbox()
+            self._outbox = Outbox(self._site.config, f"{self._group}.{partition}", note_offsets=True)
+        if self._assigned:
+            wanted = [TopicPartition(self._topic, partition) for partition in self._assigned]
+            positions = consumer.committed(wanted, timeout=PATIENCE_SECONDS)
+            for where in positions:
+                if where.error:
+                    raise KafkaException(where.error)
+                first, _ = consumer.get_watermark_offsets(where, timeout=PATIENCE_SECONDS)
+                if 0 <= where.offset < first:
+                    log.warning(
+                        "Retention removed offsets %d to %d of %s unread.", where.offset, first - 1, where
+                    )
+                where.offset = where.offset if where.offset >= first else OFFSET_BEGINNING
+            consumer.assign(positions)
+            self._starts = {where.partition: where.offset for where in positions}
+        self._adrift, self.problem = False, None
+
+    def _commit(
+        self, consumer: Consumer, outbox: Outbox, pending: list[tuple[list[Message], Blocks]]
+    ) -> dict[int, int]:
+        """Returns the last offset written on each partition of the log."""
+        read: dict[Any, Message] = {}
+        for messages, _ in pending:
+            read.update(zip(map(Message.partition, messages), messages, strict=True))
+        offsets = [TopicPartition(self._topic, key, (last.offset() or 0) + 1) for key, last in read.items()]
+        with outbox.transaction(consumer, offsets):
+            for messages, blocks in pending:
+                headers = [(SINCE, str(max(messages[0].timestamp()[1], 0) or "").encode())]
+                for partition, entry in blocks.entries:
+                    outbox.append(entry, [partition], headers=headers)
+                for reject in blocks.rejects:
+                    source = messages[reject.index]
+                    outbox.dead_letter(
+                        source.value(),
+                        source.key(),
+                        cause=reject.cause,
+                        detail=reject.detail,
+                        topic=source.topic(),
+                        partition=source.partition(),
+                        offset=source.offset(),
+                    )
+        for _, blocks in pending:
+            self._site.telemetry.count_intake(self._kind, blocks.accepted, blocks.passed_over)
+            for reject in blocks.rejects:
+                self._site.telemetry.count_dead_letter(reject.cause)
+        return dict(outbox.appended)
+
+    def _measure_lag(self, consumer: Consumer) -> None:
+        if time.monotonic() < self._lag_due:
+            return
+        self._lag_due, lag = time.monotonic() + 0.5, 0
+        for where in consumer.position(
+            [TopicPartition(self._topic, partition) for partition in self._assigned]
+        ):
+            first, end = consumer.get_watermark_offsets(where, cached=True)
+            lag += max(end - max(where.offset, self._starts.get(where.partition, 0), first), 0)
+        self.lag = lag
+        self._site.telemetry.set_intake_lag(self._kind, lag)
+
+    def _close_outbox(self) -> None:
+        if self._outbox:
+            self._outbox.close()
+        self._outbox = None

@@ -1,0 +1,95 @@
+"""Sends messages and the input offsets behind them as one transaction.
+
+Every failure has the same remedy: open a new outbox, which fences the old one and aborts what it left
+open, and start again from what is committed.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from driftmill.config import Config
+from driftmill.entries import Entry
+from driftmill.runtime.connection import producer_settings
+from driftmill.runtime.topics import MESSAGE_BYTES
+from driftmill.wire.log import encode_entry
+
+PATIENCE_SECONDS = 10.0
+_TRANSACTION_SECONDS = 30
+_DEAD_LETTER_BYTES = MESSAGE_BYTES - 64 * 1024
+
+
+class Outbox:
+    def __init__(self, config: Config, transactional_id: str, note_offsets: bool = False) -> None:
+        self._topics = config.topic_names()
+        self._exactly_once = config.exactly_once
+        self._failure: KafkaError | None = None
+        self.appended: dict[int, int] = {}
+        """With `note_offsets`, the last offset written on each partition of the log."""
+        settings = producer_settings(config) | {
+            "compression.type": "lz4",
+            "linger.ms": 20,
+            "message.max.bytes": MESSAGE_BYTES,
+            "message.timeout.ms": _TRANSACTION_SECONDS * 1000,
+            "queue.buffering.max.messages": 0,
+            "retry.backoff.ms": 10,
+            "reconnect.backoff.max.ms": 1000,
+            # A report for each prediction would cost more than sending it.
+            "delivery.report.only.error": not note_offsets,
+            "on_delivery": self._on_delivery,
+        }
+        if self._exactly_once:
+            settings |= {
+                "transactional.id": transactional_id,
+                "transaction.timeout.ms": _TRANSACTION_SECONDS * 1000,
+            }
+        self._producer = Producer(settings)
+        self.send: Callable[..., Any] = self._producer.produce
+        """Takes the topic, value, key and partition."""
+        # Connects at once, where the search for a coordinator would wait for a timer.
+        self._producer.list_topics(self._topics.log, timeout=PATIENCE_SECONDS)
+        if self._exactly_once:
+            self._producer.init_transactions(PATIENCE_SECONDS)
+
+    def _on_delivery(self, error: KafkaError | None, message: Message) -> None:
+        self._failure = self._failure or error
+        if not error and message.topic() == self._topics.log:
+            self.appended[message.partition() or 0] = message.offset() or 0
+
+    @contextmanager
+    def transaction(self, group: Consumer, offsets: list[TopicPartition]) -> Iterator[None]:
+        if self._exactly_once:
+            self._producer.begin_transaction()
+        yield
+        self.flush()
+        if self._exactly_once:
+            self._producer.send_offsets_to_transaction(
+                offsets, group.consumer_group_metadata(), PATIENCE_SECONDS
+            )
+            self._producer.commit_transaction(PATIENCE_SECONDS)
+        else:
+            group.commit(offsets=offsets, asynchronous=False)
+
+    def flush(self) -> None:
+        if self._producer.flush(2 * PATIENCE_SECONDS) or self._failure:
+            raise KafkaException(self._failure or KafkaError(KafkaError._MSG_TIMED_OUT))
+
+    def append(self, entry: Entry, partitions: list[int], **options: Any) -> None:
+        """Writes the entry to these partitions of the log."""
+        for data in encode_entry(entry):
+            for partition in partitions:
+                self.send(self._topics.log, data, partition=partition, **options)
+
+    def dead_letter(self, value: bytes | None, key: bytes | None, **headers: object) -> None:
+        if value and len(value) + len(key or b"") > _DEAD_LETTER_BYTES:
+            value, key, headers = value[:_DEAD_LETTER_BYTES], None, headers | {"cut-from-bytes": len(value)}
+        spelled = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
+        self.send(self._topics.dead_letters, value, key, headers=spelled)
+
+    def close(self) -> None:
+        # Whatever is still queued belongs to a transaction that will never commit.
+        self._producer.purge(blocking=False)
+        self._producer.poll(0)
+        del self.send, self._producer

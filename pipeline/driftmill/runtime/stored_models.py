@@ -1,0 +1,72 @@
+"""Reads and replaces the models that a pipeline keeps in its snapshots."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from driftmill import state
+from driftmill.config import Config, OperatorConfig
+from driftmill.errors import UserError
+from driftmill.learners.base import Learner
+from driftmill.runtime.connection import REACH_SECONDS, connect
+from driftmill.runtime.store import JOINER, Lease, log_bounds, read_snapshots, workers_group
+from driftmill.wire.saved import Description, Saved, pack
+from driftmill.wire.snapshots import SLOTS, assemble, operator_of
+
+
+def partition_count(config: Config) -> int:
+    topics, log = connect(config).list_topics(timeout=REACH_SECONDS).topics, config.topic_names().log
+    if log not in topics:
+        raise UserError(
+            f"there is no pipeline {config.name!r} at {config.broker}; `driftmill run` creates it"
+        )
+    return len(topics[log].partitions)
+
+
+def newest_snapshots(config: Config) -> Iterator[tuple[str, int, Saved | None]]:
+    """Every operator's on every partition; None where all are damaged."""
+    for partition in range(partition_count(config)):
+        messages = read_snapshots(config, partition)
+        for name in sorted(set(map(operator_of, messages)) - {JOINER}):
+            yield name, partition, assemble(name, messages)[0]
+
+
+def newest_snapshot(config: Config, name: str, partition: int) -> Saved:
+    if partition >= (partitions := partition_count(config)):
+        raise UserError(f"the pipeline's partitions are numbered from 0 to {partitions - 1}")
+    saved, faults = assemble(name, read_snapshots(config, partition, [name]))
+    if saved is None or saved.description.operator is None:
+        raise UserError(
+            f"{name!r} has no model ({'; '.join(faults) or '`driftmill model list` shows those that do'})"
+        )
+    return saved
+
+
+def replace_model(
+    config: Config, name: str, operator: OperatorConfig | None, learner: Learner | None
+) -> None:
+    """Puts this learner, or none, in the fold's place on every partition, from where it has emitted on."""
+    partitions, admin, group = partition_count(config), connect(config), workers_group(config)
+    if admin.describe_consumer_groups([group], request_timeout=REACH_SECONDS)[group].result().members:
+        raise UserError(f"stop the workers of {config.name} first; they would overwrite the change")
+    for partition in range(partitions):
+        with closing(Lease(config, name, partition)) as lease:
+            messages = read_snapshots(config, partition, [name, JOINER])
+            own, joiner = assemble(name, messages)[0], assemble(JOINER, messages)[0]
+            if learner is None and lease.emitted is None and name not in map(operator_of, messages):
+                raise UserError(f"{name!r} has no model to reset; `driftmill model list` shows those that do")
+            stands_at = own or joiner
+            offset = lease.emitted or (stands_at.description.offset if stands_at else 0)
+            offset = max(offset, log_bounds(config, lease.group, partition)[0])
+            with lease.outbox.transaction(lease.group, lease.at(offset)):
+                # Both slots, so that damage can never bring the old model back.
+                for sequence in range(SLOTS):
+                    description = Description(
+                        operator=operator,
+                        fields=config.fields,
+                        time=time.time(),
+                        offset=offset,
+                        partitions=partitions,
+                        sequence=sequence,
+                    )
+                    lease.send_snapshot(sequence, pack(description, state.dumps(learner)))

@@ -1,0 +1,46 @@
+"""Snapshots as messages of a compacted topic.
+
+Keys are OPERATOR/SLOT/PART and, written last, OPERATOR/SLOT/manifest. An operator alternates between two
+slots, so compaction keeps its newest snapshot and the one before.
+"""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from driftmill.wire.saved import Damaged, Saved, unpack
+
+_PART_BYTES = 900_000
+SLOTS = 2
+
+
+class _Manifest(msgspec.Struct):
+    parts: int
+    version: int = 1
+
+
+def snapshot_messages(operator: str, sequence: int, data: bytes) -> Iterator[tuple[str, bytes]]:
+    prefix, starts = f"{operator}/{sequence % SLOTS}", range(0, len(data), _PART_BYTES)
+    for part, start in enumerate(starts):
+        yield f"{prefix}/{part}", data[start : start + _PART_BYTES]
+    yield f"{prefix}/manifest", msgspec.json.encode(_Manifest(len(starts)))
+
+
+def operator_of(key: str) -> str:
+    return key.partition("/")[0]
+
+
+def assemble(operator: str, messages: Mapping[str, bytes]) -> tuple[Saved | None, list[str]]:
+    """The operator's newest whole snapshot among each key's last value, and what is wrong with any other."""
+    whole, faults = [], []
+    for slot in range(SLOTS):
+        if (manifest := messages.get(f"{operator}/{slot}/manifest")) is None:
+            continue
+        try:
+            parts = msgspec.json.decode(manifest, type=_Manifest).parts
+            whole.append(unpack(b"".join(messages[f"{operator}/{slot}/{part}"] for part in range(parts))))
+        except KeyError:
+            faults.append("a part is missing")
+        except (Damaged, msgspec.DecodeError) as error:
+            faults.append(str(error))
+    return max(whole, key=lambda saved: saved.description.sequence, default=None), faults
