@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftmill import limits
+from driftmill.config import Fields
 from driftmill.records.arrow_claims import claims
 from driftmill.records.columns import Columns, table_columns
-from driftmill.records.rejects import Refused, check_depth, check_name, check_width
+from driftmill.records.rejects import Refused, check_container, check_depth, check_name, check_width
 
 _CONTINUATION = b"\xff\xff\xff\xff"
 """Starts every IPC stream, and no UTF-8 text."""
@@ -27,7 +28,7 @@ def write_block(table: pa.Table) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def read_block(message: bytes) -> tuple[Columns, int]:
+def read_block(message: bytes, fields: Fields) -> tuple[Columns, int]:
     """The block's columns and its number of rows."""
     _within(len(message), limits.BLOCK_BYTES, "bytes")
     try:
@@ -36,7 +37,7 @@ def read_block(message: bytes) -> tuple[Columns, int]:
         _within(sum(batch.num_rows for batch in table.to_batches()), limits.BLOCK_ROWS, "rows")
         # Arrow's reader trusts offsets and indices; a garbled one would be read out of bounds.
         table.validate(full=True)
-        return table_columns(_flat_table(table)), table.num_rows
+        return table_columns(_flat_table(table, fields)), table.num_rows
     except (pa.ArrowException, OSError, ValueError, OverflowError, struct.error) as error:
         raise Refused("broken-arrow", error) from None
 
@@ -49,10 +50,10 @@ def _check_claims(message: bytes) -> None:
         _within(all_bytes, limits.BLOCK_UNPACKED_BYTES, "unpacked bytes")
 
 
-def _flat_table(table: pa.Table) -> pa.Table:
+def _flat_table(table: pa.Table, fields: Fields) -> pa.Table:
     flat, text = {}, 0
     for top, whole in zip(table.column_names, table.columns, strict=True):
-        for name, column in _leaves(top, whole, 1):
+        for name, column in _leaves(top, whole, 1, fields):
             flat[name] = column
             check_width(len(flat))
             _within(len(flat) * table.num_rows, limits.BLOCK_CELLS, "cells")
@@ -61,21 +62,25 @@ def _flat_table(table: pa.Table) -> pa.Table:
     return pa.table(flat)
 
 
-def _leaves(name: str, column: pa.ChunkedArray, depth: int) -> Iterator[tuple[str, pa.ChunkedArray]]:
+def _leaves(
+    name: str, column: pa.ChunkedArray, depth: int, fields: Fields
+) -> Iterator[tuple[str, pa.ChunkedArray]]:
     """Names what structs and lists hold, as a JSON record's objects and arrays are named."""
     check_name(name)
     check_depth(depth)
     kind = column.type
     if isinstance(kind, pa.StructType):
+        check_container(name, kind.names, fields)
         for field, inner in zip(kind, column.flatten(), strict=True):
-            yield from _leaves(f"{name}.{field.name}", inner, depth + 1)
+            yield from _leaves(f"{name}.{field.name}", inner, depth + 1, fields)
     elif isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        check_container(name, (), fields)
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
         check_width(longest := int(lengths.max(initial=0)))
         items, starts = pc.list_flatten(column), np.cumsum(lengths) - lengths
         for place in range(longest):
             inner = items.take(pa.array(starts + place, mask=lengths <= place))
-            yield from _leaves(f"{name}.{place}", inner, depth + 1)
+            yield from _leaves(f"{name}.{place}", inner, depth + 1, fields)
     else:
         yield name, column
 

@@ -131,7 +131,7 @@ class RecordDecoder:
                 out.rejects.append(refused.at(index))
 
     def _add_block(self, out: Decoded, message: bytes, position: str) -> None:
-        columns, count = arrow_blocks.read_block(message)
+        columns, count = arrow_blocks.read_block(message, self._fields)
         # A dead letter holds the whole message, so a block is taken whole or not at all.
         for row, refused in _faults(columns, self._fields).items():
             raise Refused(refused.cause, f"row {row}: {refused.detail}")

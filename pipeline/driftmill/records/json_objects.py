@@ -15,9 +15,8 @@ from driftmill.records import formats
 from driftmill.records.columns import Columns
 from driftmill.records.rejects import (
     Refused,
+    check_container,
     check_depth,
-    check_id,
-    check_label,
     check_name,
     check_size,
     check_width,
@@ -30,8 +29,6 @@ Flat = dict[str, str | int | float | bool]
 _SPARSEST = 16
 """Cells of a table for each value in it."""
 _SMALL_TABLE = 16_384
-_ZEEK_ENDPOINTS = {"orig_h", "orig_p", "resp_h", "resp_p"}
-"""Log shippers turn Zeek's `id.orig_h` into an object called `id`, which is not the record's id."""
 
 
 def parse_object(message: bytes | None) -> tuple[dict[str, Any], bytes]:
@@ -68,10 +65,7 @@ def _descend(inner: dict | list, prefix: str, depth: int, flat: Flat, fields: Fi
     for key, value in inner.items() if isinstance(inner, dict) else enumerate(inner):
         check_name(name := f"{prefix}{key}")
         if type(value) is dict or type(value) is list:
-            if name == fields.id and not (type(value) is dict and value.keys() <= _ZEEK_ENDPOINTS):
-                check_id(value)
-            if name == fields.label:
-                check_label(value)
+            check_container(name, value if type(value) is dict else (), fields)
             _descend(value, f"{name}.", depth + 1, flat, fields)
         elif value is not None:
             flat[name] = value

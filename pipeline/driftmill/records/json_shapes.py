@@ -27,6 +27,11 @@ class Unshapely(Exception):
     """The record needs the general way."""
 
 
+def is_plain_key(key: str) -> bool:
+    """Whether a struct can have it as a field: msgspec takes no key that JSON must escape."""
+    return bool(key) and '"' not in key and "\\" not in key and min(key) >= " "
+
+
 class Shape:
     """The keys of an object, each with the kind of value that it has held. A key not given is missing."""
 
@@ -41,8 +46,7 @@ class Shape:
 
     def widen(self, record: dict[str, Any]) -> None:
         for key, value in record.items():
-            # msgspec cannot match a key that JSON must escape.
-            if not key or '"' in key or "\\" in key or min(key) < " ":
+            if not is_plain_key(key):
                 raise Unshapely
             if isinstance(value, dict):
                 self._children.setdefault(key, Shape(self._exact, f"{self._prefix}{key}.")).widen(value)
@@ -129,6 +133,8 @@ class ShapedDecoder:
 
     def __init__(self, exact: ExactFields) -> None:
         self._exact = exact
+        self._widest = 0
+        self._shapely = True
         self._forget()
 
     def decode(self, messages: Sequence[Any]) -> list[Any] | None:

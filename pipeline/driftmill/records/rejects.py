@@ -1,9 +1,11 @@
 """Why a message gives no row."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from driftmill import limits
+from driftmill.config import Fields
 
 Cause = Literal[
     "broken-json",
@@ -18,6 +20,8 @@ Cause = Literal[
     "bad-schema",
 ]
 _DETAIL_LENGTH = 200
+_ZEEK_ENDPOINTS = {"orig_h", "orig_p", "resp_h", "resp_p"}
+"""Log shippers turn Zeek's `id.orig_h` into an object called `id`, which is not the record's id."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,14 @@ def check_width(fields: int) -> None:
 def check_name(name: str) -> None:
     if len(name) > limits.NAME_LENGTH:
         raise Refused("name-too-long", f"a field name may have at most {limits.NAME_LENGTH} characters")
+
+
+def check_container(name: str, keys: Collection[object], fields: Fields) -> None:
+    """An id or a label is never an object or an array, whose parts would pass for features."""
+    if name == fields.label:
+        check_label(keys)
+    if name == fields.id and not (keys and _ZEEK_ENDPOINTS.issuperset(keys)):
+        check_id(keys)
 
 
 def check_id(value: Any) -> None:
