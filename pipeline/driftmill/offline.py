@@ -5,11 +5,40 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from driftmill.entries import Labelled, Records
+from driftmill.entries import Asked, Labelled, Records
 from driftmill.operator import Operator, Output
 from driftmill.rows import Batch, Id, Label
 
 SECONDS_A_ROW = 0.001
+_KNOWN_ROWS = 100_000
+"""A policy may ask about a row this far back, besides a chunk and the delay, and still be answered."""
+
+
+class _Labeller:
+    """Knows the true labels of the newest rows, and hands them in when they fall due."""
+
+    def __init__(self, operator: Operator, delay: int) -> None:
+        self.partition = operator.partition
+        self.delay = delay
+        self.capacity = _KNOWN_ROWS + operator.chunk + delay
+        self.newer: dict[Id, Label | None] = {}
+        self.older: dict[Id, Label | None] = {}
+        self.due: deque[tuple[int, Labelled]] = deque()
+
+    def read(self, batch: Batch) -> None:
+        if len(self.newer) >= self.capacity:
+            self.older, self.newer = self.newer, {}
+        self.newer.update(zip(batch.ids.tolist(), batch.labels.tolist(), strict=True))
+
+    def answer(self, asked: list[Asked], row: int) -> None:
+        for entry in asked:
+            labels = [self.newer.get(row_id, self.older.get(row_id)) for row_id in entry.batch.ids.tolist()]
+            self.send(entry.batch.with_labels(labels), entry.at_random, row)
+
+    def send(self, batch: Batch, fair: np.ndarray, row: int) -> None:
+        if (known := batch.is_labelled()).any():
+            due = row + self.delay
+            self.due.append((due, Labelled(due * SECONDS_A_ROW, batch[known], fair[known], self.partition)))
 
 
 def play(
@@ -19,40 +48,45 @@ def play(
 
     The operator gets every label or only those it asks for, `delay` rows late. Ids must be unique.
     """
-    due: deque[tuple[int, Labelled]] = deque()
-    truth: dict[Id, Label | None] = {}
-    row = 0
+    labeller = _Labeller(operator, delay)
+    due, row = labeller.due, 0
+    for piece in _in_chunks(batches, operator):
+        start = 0
+        while start < len(piece):
+            # Stop where a label falls due.
+            part = piece[start : start + due[0][0] - row] if due else piece[start:]
+            start, row = start + len(part), row + len(part)
+            if all_labels and not delay:
+                yield part, operator.step(Records(row * SECONDS_A_ROW, part))
+                continue
+            output = operator.step(Records(row * SECONDS_A_ROW, part.with_labels(None)))
+            if all_labels:
+                labeller.send(part, np.ones(len(part), bool), row)
+            else:
+                labeller.read(part)
+                labeller.answer(output.asked, row)
+            while due and due[0][0] <= row:
+                later = operator.step(due.popleft()[1])
+                if not all_labels:
+                    labeller.answer(later.asked, row)
+                output.requests += later.requests
+                output.asked += later.asked
+                output.drifts += later.drifts
+                output.refused += later.refused
+            yield part, output
+
+
+def _in_chunks(batches: Iterable[Batch], operator: Operator) -> Iterator[Batch]:
+    """The rows cut where the operator's chunks end, so that no result depends on the batches' sizes."""
+    held: list[Batch] = []
+    wanted = operator.room
     for batch in batches:
         start = 0
         while start < len(batch):
-            # Stop where a chunk closes or a label falls due, so that neither depends on the batch size.
-            room = operator.chunk - operator.open_records
-            piece = batch[start : start + (min(room, due[0][0] - row) if due else room)]
-            start, row = start + len(piece), row + len(piece)
-            time = row * SECONDS_A_ROW
-            if all_labels and not delay:
-                yield piece, operator.step(Records(time, piece))
-                continue
-            output = operator.step(Records(time, piece.with_labels(None)))
-            if all_labels:
-                answers, fair = piece, np.ones(len(piece), bool)
-            else:
-                truth.update(zip(piece.ids.tolist(), piece.labels.tolist(), strict=True))
-                truth = _newest(truth, 200_000 + 10 * delay)
-                answers, fair = piece[:0], np.ones(0, bool)
-                if output.asked:
-                    asked = Batch.join([entry.batch for entry in output.asked])
-                    answers = asked.with_labels([truth.get(row_id) for row_id in asked.ids.tolist()])
-                    fair = np.concatenate([entry.at_random for entry in output.asked])
-            if (known := answers.is_labelled()).any():
-                late = Labelled(time + delay * SECONDS_A_ROW, answers[known], fair[known], operator.partition)
-                due.append((row + delay, late))
-            while due and due[0][0] <= row:
-                later = operator.step(due.popleft()[1])
-                output.drifts += later.drifts
-                output.refused += later.refused
-            yield piece, output
-
-
-def _newest(truth: dict[Id, Label | None], count: int) -> dict[Id, Label | None]:
-    return truth if len(truth) < 2 * count else dict(list(truth.items())[-count:])
+            held.append(batch[start : start + wanted])
+            start, wanted = start + len(held[-1]), wanted - len(held[-1])
+            if not wanted:
+                yield Batch.join(held)
+                held, wanted = [], operator.room
+    if held:
+        yield Batch.join(held)

@@ -1,17 +1,19 @@
 """An operator: one learner as a pure fold over one partition of the log."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-import msgspec
 import numpy as np
 
+from driftmill.chunks import Lesson, OpenChunk
 from driftmill.config import DEFAULT_CHUNK, OperatorConfig
+from driftmill.drift.monitor import Alarm, Monitor
+from driftmill.drift.recovery import Recovery
 from driftmill.entries import Asked, Entry, Labelled, Records, Tick
 from driftmill.events import COUNTS, DriftEvent, LabelRequest, Status
-from driftmill.labels.desk import REQUEST_SECONDS, Desk
+from driftmill.labels.desk import UNASKED, Desk
 from driftmill.labels.policies import DEFAULT_POLICY
-from driftmill.labels.policy import AT_RANDOM
-from driftmill.learners.base import Assessment, Learner
+from driftmill.learners.base import Assessment, Learner, Notice
 from driftmill.learners.classifier import Classifier
 from driftmill.learners.clusterer import Clusterer
 from driftmill.learners.registry import make_learner
@@ -31,22 +33,11 @@ class Output:
     confidences: list[float] = field(default_factory=list)
     requests: list[LabelRequest] = field(default_factory=list)
     drifts: list[DriftEvent] = field(default_factory=list)
+    """Alarms, whose kinds are `events.ALARM_KINDS`, and notices."""
     asked: list[Asked] = field(default_factory=list)
     """To be appended to this partition of the log."""
     refused: list[tuple[Id, Label]] = field(default_factory=list)
     """Labels of classes past the limit."""
-
-
-@dataclass(eq=False)
-class Piece(Stateful):
-    """Some rows of the open chunk."""
-
-    batch: Batch
-    seen: Assessment
-    classes: np.ndarray
-    fair: np.ndarray
-    is_record: bool
-    is_home: bool
 
 
 class Operator(Stateful):
@@ -62,20 +53,22 @@ class Operator(Stateful):
         self.predicted = np.zeros(NAMED_CLASSES + 1, np.int64)
         self.time = 0.0
         self.source_offsets: dict[int, int] = {}
-        self.pieces: list[Piece] = []
-        self.open_records = 0
-        self.open_late = 0
-        self.opened = 0.0
-        self.desk: Desk | None = None
+        self.open = OpenChunk()
+        self.monitor = Monitor()
+        self.recovery = Recovery()
+        self.desk = Desk(seed=partition)
         self.configure(config, partitions)
 
     def configure(self, config: OperatorConfig, partitions: int) -> None:
         """Takes the settings that can change under a trained model: chunk size, budget and policy."""
+        policy = config.label_policy or self.learner._label_policy or DEFAULT_POLICY
+        self.desk.configure(config, policy, partitions)
         self.chunk = config.chunk or DEFAULT_CHUNK
-        self.desk = None
-        if config.label_budget and isinstance(self.learner, Classifier):
-            policy = config.label_policy or self.learner._label_policy or DEFAULT_POLICY
-            self.desk = Desk(policy, config.label_budget, self.chunk / partitions, self.partition)
+
+    @property
+    def room(self) -> int:
+        """How many more records close the open chunk."""
+        return max(self.chunk - self.open.records, 1)
 
     def step(self, entry: Entry) -> Output:
         output = Output()
@@ -84,15 +77,15 @@ class Operator(Stateful):
             self._take_records(entry.batch, output)
         elif isinstance(entry, Labelled):
             self._take_labelled(entry, output)
-        elif isinstance(entry, Tick):
-            if entry.quiet or self.time - self.opened >= OLDEST_CHUNK_SECONDS:
+        elif isinstance(entry, Tick) and self.open.opened is not None:
+            if entry.quiet or self.time - self.open.opened >= OLDEST_CHUNK_SECONDS:
                 self._close_chunk(output)
-            if self.desk:
-                self.counts["labels_expired"] += self.desk.expire(self.time)
+        self.counts["labels_expired"] += self.desk.expire(self.time)
         return output
 
     def status(self) -> Status:
-        names = list(self.learner._classes.index) if isinstance(self.learner, Classifier) else []
+        learner = self.learner
+        names = list(learner._classes.index) if isinstance(learner, Classifier) else []
         return Status(
             operator=self.name,
             learner=self.learner_name,
@@ -103,123 +96,157 @@ class Operator(Stateful):
             confusion=self.scores.named_confusion(names),
             recent=self.scores.lately(names),
             total=self.scores.total(names),
-            pending=len(self.desk.pending) if self.desk else 0,
-            label_credit=self.desk.credit if self.desk else 0.0,
-            clusters=getattr(self.learner, "n_clusters_", 0) if isinstance(self.learner, Clusterer) else None,
+            pending=len(self.desk.pending),
+            label_credit=self.desk.budget.credit if isinstance(learner, Classifier) else 0.0,
+            clusters=getattr(learner, "n_clusters_", 0) if isinstance(learner, Clusterer) else None,
         )
 
     def _take_records(self, batch: Batch, output: Output) -> None:
-        start = 0
-        while start < len(batch):
-            part = batch[start : start + max(self.chunk - self.open_records, 1)]
-            seen = self._open_piece(part, np.ones(len(part), bool), output, is_record=True, is_home=True)
-            output.ids += part.ids.tolist()
-            output.predictions += self._spell(seen.choice)
-            output.confidences += seen.confidence.tolist()
-            self._count_predictions(seen)
+        start, size = 0, len(batch)
+        while start < size:
+            part = batch if size <= self.room and not start else batch[start : start + self.room]
+            seen = self.learner._assess(part.rows)
+            self._predict(part, seen, output)
+            self._open_chunk().records += len(part)
+            self._sort_records(part, seen, output)
+            if alarm := self.monitor.watch_inputs(part.rows, self._row):
+                self._raise(alarm, output)
             start += len(part)
-            self.open_records += len(part)
-            if self.open_records >= self.chunk:
+            if self.open.records >= self.chunk:
                 self._close_chunk(output)
+
+    def _predict(self, batch: Batch, seen: Assessment, output: Output) -> None:
+        output.ids += batch.ids.tolist()
+        output.confidences += (confidences := seen.confidence.tolist())
+        self.counts["predictions"] += len(confidences)
+        self.counts["confidence"] += sum(confidences)
+        if self.learner._encoder is None:
+            output.predictions += [None] * len(confidences)
+        elif isinstance(self.learner, Classifier):
+            output.predictions += objects(self.learner._classes.labels)[seen.choice].tolist()
+            self.predicted += np.bincount(np.minimum(seen.choice, NAMED_CLASSES), minlength=NAMED_CLASSES + 1)
+        else:
+            output.predictions += [None if cluster < 0 else cluster for cluster in seen.choice.tolist()]
+            self.counts["novel_rows"] += confidences.count(0.0)
+
+    def _sort_records(self, batch: Batch, seen: Assessment, output: Output) -> None:
+        """Files records as lessons or as unlabelled. Most batches are all one or all the other."""
+        unlabelled = batch.labels.tolist().count(None)
+        if unlabelled == len(batch) or not isinstance(self.learner, Classifier):
+            self.open.unlabelled.append((batch, seen))
+            return
+        if unlabelled:
+            known = batch.is_labelled()
+            self.open.unlabelled.append((batch[~known], seen[~known]))
+            batch, seen = batch[known], seen[known]
+        self._add_lesson(self.learner, batch, seen, np.ones(len(batch), bool), seen.choice, output)
 
     def _take_labelled(self, entry: Labelled, output: Output) -> None:
         if entry.source_offset is not None:
             if entry.source_offset <= self.source_offsets.get(entry.home, -1):
                 return
             self.source_offsets[entry.home] = entry.source_offset
-        if not isinstance(self.learner, Classifier):
+        if not isinstance(learner := self.learner, Classifier):
             return
-        is_home = entry.home == self.partition
-        if self.desk and is_home:
-            delays = self.desk.settle(entry.batch.ids, self.time)
-            self.counts["labels_answered"] += len(delays)
-            self.counts["answer_delay_seconds"] += sum(delays)
         for start in range(0, len(entry.batch), self.chunk):
-            which = slice(start, start + self.chunk)
-            self._open_piece(entry.batch[which], entry.fair[which], output, is_record=False, is_home=is_home)
-            self.open_late += len(entry.fair[which])
+            batch, fair = entry.batch[start : start + self.chunk], entry.fair[start : start + self.chunk]
+            seen = learner._assess(batch.rows)
+            guess = np.where(fair, self._settle(batch, seen), -1) if entry.home == self.partition else None
+            self._open_chunk().late_labels += len(batch)
+            self._add_lesson(learner, batch, seen, fair, guess, output)
             # Between two chunks of records there is nothing to wait for.
-            if self.open_late >= self.chunk or not self.open_records:
+            if self.open.late_labels >= self.chunk or not self.open.records:
                 self._close_chunk(output)
 
-    def _open_piece(
-        self, batch: Batch, fair: np.ndarray, output: Output, is_record: bool, is_home: bool
-    ) -> Assessment:
-        seen = self.learner._assess(batch.rows)
-        classes = np.full(len(batch), -1)
-        if isinstance(self.learner, Classifier):
-            classes = self.learner._classes.number(batch.labels)
-            if is_home and classes.min() < 0:
+    def _settle(self, batch: Batch, seen: Assessment) -> np.ndarray:
+        """Closes the requests that these labels answer, and returns the predictions to hold against them."""
+        answers = self.desk.settle(batch.ids, self.time)
+        self.counts["labels_answered"] += answers.count
+        self.counts["answer_delay_seconds"] += answers.delay_seconds
+        return np.where(answers.predicted == UNASKED, seen.choice, answers.predicted)
+
+    def _add_lesson(
+        self,
+        learner: Classifier,
+        batch: Batch,
+        seen: Assessment,
+        fair: np.ndarray,
+        guess: np.ndarray | None,
+        output: Output,
+    ) -> None:
+        """`guess` is None for the rows of another partition, which scores and counts them itself."""
+        classes = learner._classes.number(batch.labels)
+        lesson = Lesson(batch, seen, classes, fair, np.full(len(batch), -1) if guess is None else guess)
+        if classes.min() < 0:
+            lesson = lesson[classes >= 0]
+            if guess is not None:
                 refused = batch[(classes < 0) & batch.is_labelled()]
                 output.refused += zip(refused.ids.tolist(), refused.labels.tolist(), strict=True)
                 self.counts["labels_refused"] += len(refused)
-        if not self.pieces:
-            self.opened = self.time
-        self.pieces.append(Piece(batch, seen, classes, fair, is_record, is_home))
-        return seen
+        if guess is not None:
+            self.counts["labels_learned"] += len(lesson.classes)
+        if len(lesson.classes):
+            self.open.lessons.append(lesson)
 
-    def _spell(self, choice: np.ndarray) -> list[Label | None]:
-        if isinstance(self.learner, Classifier):
-            return objects([*self.learner._classes.labels, None])[choice].tolist()
-        return [None if cluster < 0 else cluster for cluster in choice.tolist()]
-
-    def _count_predictions(self, seen: Assessment) -> None:
-        self.counts["predictions"] += len(seen.choice)
-        self.counts["confidence"] += float(seen.confidence.sum())
-        if seen.choice[0] < 0:
-            return
-        if isinstance(self.learner, Classifier):
-            self.predicted += np.bincount(
-                np.minimum(seen.choice, NAMED_CLASSES), minlength=len(self.predicted)
-            )
-        else:
-            self.counts["novel_rows"] += int(np.count_nonzero(seen.confidence == 0))
+    def _open_chunk(self) -> OpenChunk:
+        if self.open.opened is None:
+            self.open.opened = self.time
+        return self.open
 
     def _close_chunk(self, output: Output) -> None:
-        if not self.pieces:
-            return
-        pieces, records = self.pieces, self.open_records
-        self.pieces, self.open_records, self.open_late = [], 0, 0
+        chunk, self.open = self.open, OpenChunk()
         self.counts["chunks"] += 1
-        batch = Batch.join([piece.batch for piece in pieces])
-        seen = Assessment.join([piece.seen for piece in pieces])
         if isinstance(self.learner, Classifier):
-            classes = np.concatenate([piece.classes for piece in pieces])
-            known = classes >= 0
-            home = np.concatenate([np.full(len(piece.classes), piece.is_home) for piece in pieces]) & known
-            fair = np.concatenate([piece.fair for piece in pieces]) & home
-            if fair.any():
-                self.scores.add(classes[fair], seen.choice[fair], len(self.learner._classes))
-            if self.desk and known.any():
-                self.desk.policy.hear(batch[known], classes[known], seen.choice[known], self.learner)
-            if self.desk and records:
-                unlabelled = ~batch.is_labelled()
-                self._ask(self.desk, self.learner, batch[unlabelled], seen[unlabelled], records, output)
-            if known.any():
-                self.learner._learn(batch.rows[known], classes[known], seen[known])
-                self.counts["labels_learned"] += int(home.sum())
+            self._close_for_classifier(self.learner, chunk, output)
         elif isinstance(self.learner, Clusterer):
+            batch, seen = chunk.join_unlabelled()
             self.learner._learn(batch.rows, seen)
-        row = int(self.counts["predictions"])
-        for notice in self.learner._take_notices():
-            output.drifts.append(
-                DriftEvent(self.name, self.partition, notice.kind, [], row, self.time, notice.detail)
-            )
+        self._announce(self.learner._take_notices(), output)
+
+    def _close_for_classifier(self, learner: Classifier, chunk: OpenChunk, output: Output) -> None:
+        lesson = Lesson.join(chunk.lessons) if chunk.lessons else None
+        if lesson:
+            self.scores.add(lesson.classes, lesson.scored_guess, lesson.fair, len(learner._classes))
+            self.desk.hear(lesson.batch, lesson.classes, lesson.seen.choice, learner)
+        if chunk.records:
+            self._ask(learner, chunk.join_unlabelled() if chunk.unlabelled else None, chunk.records, output)
+        if lesson:
+            self._learn(learner, lesson, chunk.late_labels > 0, output)
+            if not chunk.records:
+                self._ask(learner, None, 0, output)
 
     def _ask(
-        self, desk: Desk, learner: Classifier, batch: Batch, seen: Assessment, records: int, output: Output
+        self, learner: Classifier, rows: tuple[Batch, Assessment] | None, records: int, output: Output
     ) -> None:
-        for choice in desk.ask(batch, seen, learner, records, self.time):
-            chosen = choice.batch
-            output.asked.append(
-                Asked(self.time, chosen.with_labels(None), np.full(len(chosen), choice.reason == AT_RANDOM))
-            )
-            for row_id, original in zip(chosen.ids.tolist(), chosen.originals.tolist(), strict=True):
-                record = msgspec.Raw(original or b"{}")
-                output.requests.append(
-                    LabelRequest(
-                        row_id, self.name, choice.reason, record, expires=self.time + REQUEST_SECONDS
-                    )
-                )
-            self.counts["labels_requested"] += len(chosen)
-        self.counts["labels_expired"] += desk.expire(self.time)
+        requests, asked = self.desk.ask(rows, learner, records, self.time)
+        output.requests += requests
+        output.asked += asked
+        self.counts["labels_requested"] += len(requests)
+
+    def _learn(self, learner: Classifier, lesson: Lesson, is_late: bool, output: Output) -> None:
+        rows, classes, seen = lesson.batch.rows, lesson.classes, lesson.seen
+        rise = self.monitor.watch_errors(classes, seen, lesson.fair)
+        if rise:
+            self.recovery.shelve(learner, rise)
+        learner._learn(rows, classes, seen)
+        if not rise:
+            self._announce(self.recovery.judge(learner, rows, classes, seen.choice), output)
+            return
+        if alarm := self.monitor.explain_rise(rise, learner, self._row, is_late):
+            self._raise(alarm, output)
+        self._announce(self.recovery.respond(learner, rise), output)
+
+    @property
+    def _row(self) -> int:
+        return int(self.counts["predictions"])
+
+    def _raise(self, alarm: Alarm, output: Output) -> None:
+        self.counts["drifts"] += 1
+        self.desk.budget.hurry()
+        output.drifts.append(self._event(alarm.kind, alarm.features, alarm.detail))
+
+    def _announce(self, notices: list[Notice], output: Output) -> None:
+        output.drifts += [self._event(notice.kind, [], notice.detail) for notice in notices]
+
+    def _event(self, kind: str, features: list[str], detail: dict[str, Any]) -> DriftEvent:
+        return DriftEvent(self.name, self.partition, kind, features, self._row, self.time, detail)

@@ -1,8 +1,7 @@
 """Running scores of an operator, beside two baselines."""
 
-from collections import deque
-
 import numpy as np
+from numba import njit
 
 from driftmill.events import Score
 from driftmill.state import Stateful
@@ -35,38 +34,64 @@ def tally(truth: np.ndarray, guess: np.ndarray, classes: int) -> np.ndarray:
     return np.array([np.bincount(group, minlength=classes) for group in groups])
 
 
+@njit(cache=True, nogil=True)
+def _add(
+    truth: np.ndarray,
+    guess: np.ndarray,
+    baselines: tuple[int, int],
+    totals: np.ndarray,
+    confusion: np.ndarray,
+    recent: np.ndarray,
+    scored: int,
+) -> tuple[int, int, int]:
+    """Returns how many rows were scored, and how many of them each baseline had right."""
+    count = majority = last = 0
+    for row in range(len(truth)):
+        actual, called = truth[row], guess[row]
+        if called < 0:
+            continue
+        totals[0, actual] += 1
+        totals[1, called] += 1
+        totals[2, actual] += actual == called
+        confusion[min(actual, NAMED_CLASSES), min(called, NAMED_CLASSES)] += 1
+        slot = recent[(scored + count) % RECENT_LABELS]
+        slot[0], slot[1], slot[2], slot[3] = actual, called, actual == baselines[0], actual == baselines[1]
+        count, majority, last = count + 1, majority + slot[2], last + slot[3]
+    return count, majority, last
+
+
 class Scores(Stateful):
     def __init__(self) -> None:
         self.totals = np.zeros((3, 0), np.int64)
         self.confusion = np.zeros((NAMED_CLASSES + 1, NAMED_CLASSES + 1), np.int64)
+        self.scored = 0
         self.majority_correct = 0
         self.last_label_correct = 0
         self.majority = -1
         self.last_label = -1
-        self.recent: deque[tuple[np.ndarray, np.ndarray, int, int]] = deque()
-        self.recent_size = 0
+        self.recent = np.zeros((RECENT_LABELS, 4), np.int16)
+        """A ring of rows: the true class, the guess, and whether each baseline was right."""
 
-    def add(self, truth: np.ndarray, guess: np.ndarray, classes: int) -> None:
-        """Scores one chunk. The baselines, like the model, change only between chunks."""
+    def add(self, truth: np.ndarray, guess: np.ndarray, fair: np.ndarray, classes: int) -> None:
+        """Scores one chunk, except rows with no guess. Like the model, baselines change between chunks."""
         if classes > self.totals.shape[1]:
             self.totals = np.pad(self.totals, ((0, 0), (0, classes - self.totals.shape[1])))
-        if guess[0] >= 0:
-            self.totals += tally(truth, guess, classes)
-            np.add.at(self.confusion, (np.minimum(truth, NAMED_CLASSES), np.minimum(guess, NAMED_CLASSES)), 1)
-            majority = int(np.count_nonzero(truth == self.majority))
-            last = int(np.count_nonzero(truth == self.last_label))
-            self.majority_correct += majority
-            self.last_label_correct += last
-            self.recent.append((truth, guess, majority, last))
-            self.recent_size += len(truth)
-            while self.recent_size - len(self.recent[0][0]) >= RECENT_LABELS:
-                self.recent_size -= len(self.recent.popleft()[0])
-        self.majority = int((self.totals[0] if self.recent else np.bincount(truth)).argmax())
+        baselines = (self.majority, self.last_label)
+        count, majority, last = _add(
+            truth, guess, baselines, self.totals, self.confusion, self.recent, self.scored
+        )
+        self.scored += count
+        self.majority_correct += majority
+        self.last_label_correct += last
+        if self.scored:
+            self.majority = int(self.totals[0].argmax())
+        elif fair.any():
+            self.majority = int(np.bincount(truth[fair]).argmax())
         self.last_label = int(truth[-1])
 
     def counts(self) -> dict[str, float]:
         return {
-            "scored": int(self.totals[0].sum()),
+            "scored": self.scored,
             "correct": int(self.totals[2].sum()),
             "majority_correct": self.majority_correct,
             "last_label_correct": self.last_label_correct,
@@ -76,11 +101,9 @@ class Scores(Stateful):
         return _with_baselines(self.totals, self.majority_correct, self.last_label_correct, names)
 
     def lately(self, names: list[str]) -> Score:
-        if not self.recent:
-            return Score()
-        truth, guess, majority, last = zip(*self.recent, strict=True)
-        counts = tally(np.concatenate(truth), np.concatenate(guess), self.totals.shape[1])
-        return _with_baselines(counts, sum(majority), sum(last), names)
+        truth, guess, majority, last = self.recent[: self.scored].T
+        counts = tally(truth, guess, self.totals.shape[1])
+        return _with_baselines(counts, int(majority.sum()), int(last.sum()), names)
 
     def named_confusion(self, names: list[str]) -> dict[str, dict[str, int]]:
         return {

@@ -1,52 +1,160 @@
 """An operator's label requests: the budget, the policy, and the requests that await an answer."""
 
+from dataclasses import dataclass
+from itertools import islice, takewhile
+
+import msgspec
 import numpy as np
 
+from driftmill.config import OperatorConfig
+from driftmill.entries import Asked
+from driftmill.events import LabelRequest
+from driftmill.labels.budget import Budget
+from driftmill.labels.explain import Explainer
 from driftmill.labels.policies import make_policy
-from driftmill.labels.policy import Allowance, Choice
+from driftmill.labels.policy import AT_RANDOM, Allowance
 from driftmill.learners.base import Assessment
 from driftmill.learners.classifier import Classifier
-from driftmill.rows import Batch, as_text
+from driftmill.rows import Batch, Rows, as_text
 from driftmill.state import Stateful
 
 REQUEST_SECONDS = 24 * 3600.0
-MAX_PENDING = 50_000
+MAX_PENDING = 20_000
+UNASKED = -2
+"""In place of an earlier prediction, for a label that answers no open request."""
+
+
+@dataclass(eq=False)
+class Answers:
+    predicted: np.ndarray
+    """For each label, the class predicted when it was requested (-1 for none), or UNASKED."""
+    count: int
+    delay_seconds: float
 
 
 class Desk(Stateful):
-    def __init__(self, policy: str, share: float, head_start: float, seed: int) -> None:
-        self.policy = make_policy(policy)
-        self.share = share
-        self.credit = head_start
-        self.most_credit = 5 * head_start + 1
+    def __init__(self, seed: int) -> None:
+        self.budget = Budget()
+        self.explainer = Explainer()
+        self.policy_name = ""
         self.rng = np.random.default_rng(seed)
-        self.pending: dict[str, float] = {}
-        """When each open request was made, oldest first."""
+        self.pending: dict[str, tuple[float, int]] = {}
+        """Each open request's time and predicted class, oldest first."""
+        self.oldest = 0.0
+        """No open request is older than this."""
 
-    def ask(self, batch: Batch, seen: Assessment, learner: Classifier, rows: int, now: float) -> list[Choice]:
-        earned = self.share * rows
-        self.credit = min(self.credit + earned, self.most_credit + earned)
-        left = int(self.credit + 1e-9)
-        granted = []
-        for choice in self.policy.choose(batch, seen, learner, Allowance(int(earned), left), self.rng):
-            if len(chosen := choice.batch[:left]):
-                granted.append(Choice(chosen, choice.reason))
-                self.pending.update(dict.fromkeys(map(as_text, chosen.ids.tolist()), now))
-                self.credit -= len(chosen)
-                left -= len(chosen)
-        return granted
+    def configure(self, config: OperatorConfig, policy: str, partitions: int) -> None:
+        if policy != self.policy_name:
+            self.policy, self.policy_name = make_policy(policy), policy
+        self.operator = config.name or config.learner
+        self.budget.configure(config, partitions)
 
-    def settle(self, ids: np.ndarray, now: float) -> list[float]:
-        """Closes the requests that these labels answer, and returns how long each took."""
-        asked = (self.pending.pop(as_text(row_id), None) for row_id in ids.tolist())
-        return [max(now - time, 0.0) for time in asked if time is not None]
+    def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, learner: Classifier) -> None:
+        self.explainer.note_labels(len(classes))
+        if self.budget.is_open:
+            self.policy.hear(batch, classes, guesses, learner)
+
+    def ask(
+        self, unlabelled: tuple[Batch, Assessment] | None, learner: Classifier, records: int, now: float
+    ) -> tuple[list[LabelRequest], list[Asked]]:
+        """Earns credit for so many records, and spends it on unlabelled rows of this chunk or earlier ones."""
+        if not self.budget.is_open:
+            return [], []
+        allowance = self.budget.allow(records, now)
+        if unlabelled is None and not self.policy.follows_up:
+            return [], []
+        batch, seen = unlabelled or (Batch.of(Rows.from_numbers(np.empty((0, 0))), []), Assessment.blank(0))
+        chosen, reasons = self._choose(batch, seen, learner, allowance)
+        if chosen is None:
+            return [], []
+        self.budget.spend(len(chosen))
+        opinion = _opinion(chosen, batch, seen, learner)
+        ids, predicted = chosen.ids.tolist(), opinion.choice.tolist()
+        if not self.pending:
+            self.oldest = now
+        for row_id, choice in zip(ids, predicted, strict=True):
+            self.pending[as_text(row_id)] = (now, choice)
+        labels, expires = learner._classes.labels, now + REQUEST_SECONDS
+        requests = [
+            LabelRequest(
+                row_id,
+                self.operator,
+                reason,
+                msgspec.Raw(original or _rebuilt_record(chosen.rows, row)),
+                None if choice < 0 else labels[choice],
+                confidence,
+                expires=expires,
+            )
+            for row, (row_id, reason, original, choice, confidence) in enumerate(
+                zip(
+                    ids,
+                    reasons,
+                    chosen.originals.tolist(),
+                    predicted,
+                    opinion.confidence.tolist(),
+                    strict=True,
+                )
+            )
+        ]
+        if predicted[0] >= 0:
+            self.explainer.explain(requests, opinion.x, opinion.choice, learner)
+        at_random = np.array([reason == AT_RANDOM for reason in reasons])
+        return requests, [Asked(now, chosen.with_labels(None), at_random)]
+
+    def settle(self, ids: np.ndarray, now: float) -> Answers:
+        """Closes the requests that these labels answer."""
+        answers = Answers(np.full(len(ids), UNASKED), 0, 0.0)
+        for row, key in enumerate(map(as_text, ids.tolist()) if self.pending else ()):
+            if key in self.pending:
+                time, answers.predicted[row] = self.pending.pop(key)
+                answers.count += 1
+                answers.delay_seconds += now - time
+        return answers
 
     def expire(self, now: float) -> int:
-        stale = []
-        for key, time in self.pending.items():
-            if now - time < REQUEST_SECONDS and len(self.pending) - len(stale) <= MAX_PENDING:
-                break
-            stale.append(key)
+        """Gives up requests that are too old, and the oldest tenth when there are too many."""
+        excess = len(self.pending) - MAX_PENDING
+        if excess <= 0 and (now - self.oldest < REQUEST_SECONDS or not self.pending):
+            return 0
+        keys = iter(self.pending)
+        stale = list(islice(keys, excess + MAX_PENDING // 10 if excess > 0 else 0))
+        stale += takewhile(lambda key: now - self.pending[key][0] >= REQUEST_SECONDS, keys)
         for key in stale:
             del self.pending[key]
+        self.oldest = next(iter(self.pending.values()), (now,))[0]
         return len(stale)
+
+    def _choose(
+        self, batch: Batch, seen: Assessment, learner: Classifier, allowance: Allowance
+    ) -> tuple[Batch | None, list[str]]:
+        """The policy's choices, less any past the allowance and any whose id already awaits an answer."""
+        choices = self.policy.choose(batch, seen, learner, allowance, self.rng)
+        if not (choices := [choice for choice in choices if len(choice.batch)]):
+            return None, []
+        chosen = Batch.join([choice.batch for choice in choices])
+        reasons = [choice.reason for choice in choices for _ in range(len(choice.batch))]
+        rows: dict[str, int] = {}
+        for row, key in enumerate(map(as_text, chosen.ids.tolist())):
+            if len(rows) < allowance.most and key not in self.pending:
+                rows.setdefault(key, row)
+        if len(rows) == len(chosen):
+            return chosen, reasons
+        kept = list(rows.values())
+        return (chosen[np.array(kept)] if kept else None), [reasons[row] for row in kept]
+
+
+def _opinion(chosen: Batch, batch: Batch, seen: Assessment, learner: Classifier) -> Assessment:
+    """What the learner makes of the chosen rows; already known unless they come from earlier chunks."""
+    position = dict(zip(batch.ids.tolist(), range(len(batch)), strict=True))
+    rows = list(map(position.get, chosen.ids.tolist()))
+    if None in rows or len(position) < len(batch):
+        return learner._assess(chosen.rows)
+    return seen[np.array(rows)]
+
+
+def _rebuilt_record(rows: Rows, row: int) -> bytes:
+    """The features alone, for a record whose bytes were not kept."""
+    numbers = zip(rows.number_names, rows.numbers[row].tolist(), strict=True)
+    record = {name: int(n) if n.is_integer() and abs(n) < 2**53 else n for name, n in numbers if n == n}
+    words = zip(rows.category_names, rows.categories[row].tolist(), strict=True)
+    return msgspec.json.encode(record | {name: word for name, word in words if word is not None})

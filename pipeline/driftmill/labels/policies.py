@@ -5,12 +5,13 @@ from importlib import import_module
 import numpy as np
 
 from driftmill.errors import UserError
+from driftmill.labels import paper_policies, selective  # noqa: F401
 from driftmill.labels.policy import AT_RANDOM, Allowance, Choice, Policy
 from driftmill.learners.base import Assessment
 from driftmill.learners.classifier import Classifier
 from driftmill.rows import Batch
 
-DEFAULT_POLICY = "uncertainty"
+DEFAULT_POLICY = "mixed"
 
 
 class RandomPolicy(Policy):
@@ -38,6 +39,7 @@ class UncertaintyPolicy(Policy):
 
 
 _POLICIES = {
+    "mixed": "driftmill.labels.selective:MixedPolicy",
     "random": "driftmill.labels.policies:RandomPolicy",
     "uncertainty": "driftmill.labels.policies:UncertaintyPolicy",
     "nearest": "driftmill.labels.paper_policies:NearestPolicy",

@@ -1,6 +1,7 @@
 """The interface of a label policy."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,13 +25,21 @@ class Choice:
 @dataclass(eq=False)
 class Allowance:
     steady: int
-    """What this chunk has earned."""
+    """What this chunk has earned, and any savings released to it."""
     most: int
     """That and all that is saved up. Requests past it are dropped."""
+    released: int = 0
+    """The part of `steady` that is savings, released because of a drift alarm."""
 
 
 class Policy(Stateful):
-    """Chooses label requests. It holds no learner: the operator hands it the current one."""
+    """Chooses label requests. It holds no learner: the operator hands it the current one.
+
+    Answers may come late or never.
+    """
+
+    follows_up: ClassVar[bool] = False
+    """Whether `choose` is also called, with no rows, for a chunk that has no unlabelled ones."""
 
     def choose(
         self,
@@ -44,4 +53,4 @@ class Policy(Stateful):
         raise NotImplementedError
 
     def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, learner: Classifier) -> None:
-        """Called with labelled rows and the model's guesses, before they are learned. Answers may never come."""
+        """Called with labelled rows and the model's guesses, before they are learned."""

@@ -1,0 +1,123 @@
+"""What is done about a change of concept: forget, or bring back an earlier model, if that proves better.
+
+Neither is done on faith. The changed model runs beside the unchanged one on the next labels, and whichever
+leads makes the predictions.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftmill import state
+from driftmill.drift.errors import Rise
+from driftmill.drift.monitor import newest_labelled
+from driftmill.learners.base import Notice
+from driftmill.learners.classifier import Classifier
+from driftmill.rows import Rows
+from driftmill.state import Stateful
+
+ARCHIVE_MODELS = 4
+ARCHIVE_BYTES = 16 * 2**20
+_TRIAL_LABELS = 800
+_LEAD = 1.5
+"""Standard errors by which the rival must lead to take over."""
+_ROUT = 4.0
+"""Standard errors by which it must trail for the trial to end early."""
+_LEAST_KEPT = 10
+_RUINED_ERROR = 0.6
+"""A model that has come to this error rate is not worth a head start over one that has forgotten."""
+
+
+@dataclass(eq=False)
+class Archived(Stateful):
+    model: bytes
+    error: float
+    """Its error rate while its concept lasted."""
+
+
+@dataclass(eq=False)
+class Trial(Stateful):
+    rival: Classifier
+    action: str
+    """The notice to give if the changed model is in charge at some point; empty once given."""
+    labels: int = 0
+    wins: int = 0
+    losses: int = 0
+    """Labels since the lead last changed that only the rival had right, and only wrong."""
+
+
+class Recovery(Stateful):
+    def __init__(self) -> None:
+        self.archive: list[Archived] = []
+        self.trial: Trial | None = None
+
+    def shelve(self, learner: Classifier, rise: Rise) -> None:
+        """Archives the model before it learns the last of the labels in which errors rose."""
+        self.archive.append(Archived(state.dumps(learner), rise.error_before))
+
+    def respond(self, learner: Classifier, rise: Rise) -> list[Notice]:
+        """Starts a trial, once the learner has learned those labels."""
+        rival = self._recall(learner, rise)
+        has_won = rival is not None
+        if rival is None:
+            rival = state.loads(state.dumps(learner))
+            rival._forget(max(rise.labels, _LEAST_KEPT))
+        self.trial = Trial(rival, "model-recalled" if has_won else "model-forgot")
+        self._trim_archive()
+        is_ruined = rise.error_after > _RUINED_ERROR > 2 * rise.error_before
+        return _take_over(self.trial, learner) if has_won or is_ruined else []
+
+    def judge(self, learner: Classifier, rows: Rows, classes: np.ndarray, guess: np.ndarray) -> list[Notice]:
+        """Has the rival predict and learn labelled rows that the learner has just predicted and learned."""
+        if (trial := self.trial) is None:
+            return []
+        rival_right, right = _test_and_teach(trial.rival, learner, rows, classes), guess == classes
+        trial.labels += len(classes)
+        trial.wins += int(np.count_nonzero(rival_right & ~right))
+        trial.losses += int(np.count_nonzero(right & ~rival_right))
+        lead = (trial.wins - trial.losses) / np.sqrt(trial.wins + trial.losses + 1)
+        if lead < -_ROUT or trial.labels >= _TRIAL_LABELS:
+            self.trial = None
+        return _take_over(trial, learner) if lead > _LEAD else []
+
+    def _recall(self, learner: Classifier, rise: Rise) -> Classifier | None:
+        """The archived model that does best on the labels since the change, if it is about as good as ever."""
+        rows, classes = newest_labelled(learner, rise.labels)
+        best, least = None, rise.error_after - 2 * np.sqrt(0.5 / len(classes))
+        for archived in self.archive[:-1]:
+            model: Classifier = state.loads(archived.model)
+            error = float(np.mean(model._assess(rows).choice != classes))
+            if error < least and error <= archived.error + (rise.error_after - archived.error) / 4:
+                best, least = (archived, model), error
+        if best is None:
+            return None
+        self.archive.remove(best[0])
+        _test_and_teach(best[1], learner, rows, classes)
+        return best[1]
+
+    def _trim_archive(self) -> None:
+        self.archive = [kept for kept in self.archive if len(kept.model) <= ARCHIVE_BYTES][-ARCHIVE_MODELS:]
+        while sum(len(archived.model) for archived in self.archive) > ARCHIVE_BYTES:
+            del self.archive[0]
+
+
+def _test_and_teach(rival: Classifier, learner: Classifier, rows: Rows, classes: np.ndarray) -> np.ndarray:
+    # Classes are only ever added, so an earlier model's numbers hold in today's table.
+    rival._classes = learner._classes
+    seen = rival._assess(rows)
+    rival._learn(rows, classes, seen)
+    rival._take_notices()
+    return seen.choice == classes
+
+
+def _take_over(trial: Trial, learner: Classifier) -> list[Notice]:
+    """Exchanges the two models' contents, so that whoever holds the learner goes on holding the live one."""
+    rival = trial.rival
+    rival._classes = learner._classes
+    rival._notices = learner._take_notices()
+    # What others derived from the old encoding is void.
+    rival._encoding_version = max(rival._encoding_version, learner._encoding_version) + 1
+    learner.__dict__, rival.__dict__ = rival.__dict__, learner.__dict__
+    notices = [Notice(trial.action, {"labels_tried": trial.labels})] if trial.action else []
+    trial.action, trial.wins, trial.losses = "", 0, 0
+    return notices
