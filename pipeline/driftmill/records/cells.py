@@ -18,7 +18,7 @@ from driftmill.rows import as_text, objects
 CATEGORY_LENGTH = 64
 """Longer text keeps its start and a checksum of the whole."""
 MISSING = frozenset(
-    ["", "?", "-", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "\\n", "(empty)", "#div/0!"]
+    ["", "?", "-", "na", "n/a", "#n/a", "nan", "-nan", "null", "<null>", "none", "\\n", "(empty)", "#div/0!"]
     + [sign + infinity for sign in ("", "+", "-") for infinity in ("inf", "infinity", "∞")]
 )
 EARLIEST_EPOCH = 5e8
@@ -68,12 +68,12 @@ def read_cell(value: Any, keep_identifiers: bool = False) -> _Reading:
 
 def _read_text(text: str, keep_identifiers: bool) -> _Reading:
     text = unicodedata.normalize("NFC", text.strip())
-    if len(text) > CATEGORY_LENGTH:
-        checksum = zlib.crc32(text.encode(errors="replace"))
-        return math.nan, f"{text[: CATEGORY_LENGTH - 9]}~{checksum:08x}"
     lower = text.lower().replace("\N{MINUS SIGN}", "-")
     if _NUMBER.fullmatch(lower):
         return read_cell(float(lower))
+    if len(text) > CATEGORY_LENGTH:
+        checksum = zlib.crc32(text.encode(errors="replace"))
+        return math.nan, f"{text[: CATEGORY_LENGTH - 9]}~{checksum:08x}"
     if _HEXADECIMAL.fullmatch(lower):
         return float(int(lower, 16)), None
     if lower in MISSING or (not keep_identifiers and is_identifier(lower)):
@@ -120,7 +120,7 @@ def as_categories(column: np.ndarray) -> np.ndarray:
 
     def category(value: Any) -> str | None:
         number, word = read_cell(value, keep_identifiers=True)
-        return word if math.isnan(number) else as_text(number)
+        return word if math.isnan(number) else repr(number + 0.0).removesuffix(".0")
 
     return _each_distinct(column, category)
 

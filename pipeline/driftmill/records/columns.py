@@ -1,13 +1,15 @@
 """Turns the columns of a block of records into a batch. Files and topics both come through here."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftmill import limits
 from driftmill.config import Fields
+from driftmill.errors import UserError
 from driftmill.records import cells
 from driftmill.records.derived import derive
 from driftmill.records.roles import Role, Roles, assign_roles, covered
@@ -15,6 +17,8 @@ from driftmill.rows import Batch, Id, Rows, objects
 
 Columns = dict[str, np.ndarray]
 """Each is numeric (NaN where missing) or holds objects: text, numbers, booleans and None."""
+_MOST_CELLS = 2**25
+"""One long list among many rows must not unfold into a vast, empty table."""
 
 
 def build_batch(
@@ -25,7 +29,7 @@ def build_batch(
     `default_ids` is given the position of each row that has no id of its own.
     """
     roles = assign_roles(tuple(columns), fields)
-    kept = _flows(columns, count, roles)
+    kept = flow_positions(columns, count, roles)
     if len(kept) < count:
         columns, count = {name: column[kept] for name, column in columns.items()}, len(kept)
     ids = _first_given([columns[name] for name in roles.ids], count, ())
@@ -35,7 +39,8 @@ def build_batch(
     return Batch(_features(columns, count, roles, fields), ids, labels, np.full(count, None)), kept
 
 
-def _flows(columns: Columns, count: int, roles: Roles) -> np.ndarray:
+def flow_positions(columns: Columns, count: int, roles: Roles) -> np.ndarray:
+    """The rows that the format does not pass over."""
     if roles.format.only:
         field, wanted = roles.format.only
         for name in roles.find([field]):
@@ -70,7 +75,7 @@ def _own_values(column: np.ndarray) -> np.ndarray:
 
 def _is_unusable(value: Any, blanks: Collection[str]) -> bool:
     if isinstance(value, str):
-        return not value.strip() or value in blanks or len(value) > limits.NAME_LENGTH
+        return not value.strip() or value in blanks
     return value is None or (isinstance(value, float) and not np.isfinite(value))
 
 
@@ -105,10 +110,30 @@ def _matrix(columns: Columns, count: int, dtype: type) -> np.ndarray:
 
 
 def table_columns(table: pa.Table) -> Columns:
-    """An Arrow table's columns. A struct's fields get dotted names; whole numbers with no gap stay integers."""
-    while any(pa.types.is_struct(kind) for kind in table.schema.types):
-        table = table.flatten()
-    return {name: _to_numpy(column) for name, column in zip(table.column_names, table.columns, strict=True)}
+    """An Arrow table's columns, under the dotted names that the same records would get as JSON.
+
+    Whole numbers with no gap stay integers, so that no id is rounded.
+    """
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        for leaf_name, leaf in _leaves(name, column):
+            columns[leaf_name] = _to_numpy(leaf)
+            if len(columns) > limits.COLUMNS or len(columns) * len(table) > _MOST_CELLS:
+                raise UserError(f"{name!r} unfolds into too many fields; the limit is {limits.COLUMNS}")
+    return columns
+
+
+def _leaves(name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    if isinstance(column.type, pa.StructType):
+        for field, inner in zip(column.type, column.flatten(), strict=True):
+            yield from _leaves(f"{name}.{field.name}", inner)
+    elif type(column.type) in (pa.ListType, pa.LargeListType, pa.FixedSizeListType):
+        lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+        items, starts = pc.list_flatten(column), np.cumsum(lengths) - lengths
+        for place in range(lengths.max(initial=0)):
+            yield from _leaves(f"{name}.{place}", items.take(pa.array(starts + place, mask=lengths <= place)))
+    else:
+        yield name, column
 
 
 def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:

@@ -36,6 +36,8 @@ class Format:
     """Summed, as are `packets`."""
     packets: Names = ()
     ports: Names = ()
+    summary: str | None = None
+    """The line that, with the two after it, ends the tool's output."""
     headerless: tuple[Names, ...] = ()
     """The columns of the files that are published without a header."""
     protocol_column: int = 0
@@ -122,6 +124,7 @@ FORMATS = (
         bytes=_names("ibyt obyt"),
         packets=_names("ipkt opkt"),
         ports=_names("sp dp"),
+        summary="Summary",
     ),
     Format(
         "argus",

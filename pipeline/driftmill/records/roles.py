@@ -18,7 +18,7 @@ _TIME_NAME = re.compile(
 )
 _MAYBE_TIME_NAME = re.compile(r"(start|end|first|last)?(time|date|ts|epoch|seen)(utc|[mun]?s)?|start|end")
 _IDENTIFIER_NAME = re.compile(
-    r"id|uid|uuid|guid|unnamed0|rownames?|row(number|num)"
+    r"id|uid|uuid|guid|unnamed0|indexlevel0|rownames?|row(number|num)"
     r"|(row|record|flow|request|session|transaction|trace|span|message|correlation|community)id"
     r"|(src|dst|dest|source|destination|client|server|remote|local)(ip|ipv[46]|mac)?(ip|mac|addr|address)"
 )
@@ -58,11 +58,12 @@ def fold(name: str) -> str:
 
 
 def named(wanted: str, names: Names) -> list[str]:
-    """The field of that very name or, failing that, those that differ only in case or outer spaces."""
-    if wanted in names:
-        return [wanted]
-    wanted = fold(wanted)
-    return [name for name in names if fold(name) == wanted]
+    """The field of that very name, then those that differ only in letter case or outer spaces."""
+    exact, folded = [wanted] if wanted in names else [], fold(wanted)
+    # Case is all that tells apart such names as y and Y.
+    if exact and len(wanted) == 1:
+        return exact
+    return exact + [name for name in names if name != wanted and fold(name) == folded]
 
 
 def covered(choices: Names, names: Names) -> set[str]:
@@ -90,8 +91,7 @@ def assign_roles(names: Names, fields: Fields) -> Roles:
         for name in covered(choices, names)
     }
     labels = named(fields.label, names)
-    # Someone who picks the format's second label does not want its gaps filled from the first.
-    if known is not PLAIN and _key(fields.label) not in map(_key, known.other_labels):
+    if known is not PLAIN:
         labels += [name for name in spelled(known.labels) if name not in declared]
     giveaways = spelled(known.labels + known.other_labels + PLAIN.other_labels)
     label_columns = tuple(dict.fromkeys(labels + [name for name in giveaways if name not in declared]))

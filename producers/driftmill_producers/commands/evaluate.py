@@ -1,0 +1,200 @@
+"""driftmill evaluate"""
+
+import json
+import math
+import os
+import signal
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from driftmill.cli.options import json_option
+from driftmill.config import DEFAULT_CHUNK, DEFAULT_LEARNER, OperatorConfig
+from driftmill.errors import UserError
+from driftmill.learners.registry import learner_class
+from driftmill.text import printable
+from driftmill_producers.commands.options import (
+    File,
+    file_options,
+    limit_option,
+    shuffle_option,
+    warn,
+    warn_of_rejects,
+)
+
+if TYPE_CHECKING:
+    from driftmill_producers.evaluation.job import Evaluation
+
+_OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+_LONGEST_DELAY = 1_000_000
+"""Rows wait for their labels in memory."""
+_INTERRUPTED = 130
+
+
+@click.command()
+@click.option(
+    "--learner", "learners", multiple=True, metavar="L", help=f"Repeatable [default: {DEFAULT_LEARNER}]."
+)
+@click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="A learner's setting. Repeatable."
+)
+@click.option(
+    "--chunk",
+    type=click.IntRange(1, 100_000),
+    default=DEFAULT_CHUNK,
+    metavar="N",
+    help=f"Rows between changes of the model [default: {DEFAULT_CHUNK}].",
+)
+@limit_option
+@shuffle_option
+@click.option(
+    "--label-budget",
+    type=click.FloatRange(0, 1),
+    metavar="F",
+    help="Give only the labels requested, for at most this share of the rows [default: every label].",
+)
+@click.option("--label-policy", metavar="P", help="How rows are chosen for labels; 'random' is the baseline.")
+@click.option(
+    "--label-delay",
+    type=click.IntRange(0, _LONGEST_DELAY),
+    default=0,
+    metavar="ROWS",
+    help="Labels come late.",
+)
+@click.option("--predictions", type=_OUTPUT, metavar="OUT.csv", help="Write each row's prediction.")
+@click.option("--report", type=_OUTPUT, metavar="OUT.html", help="Write a page of charts.")
+@click.option("--save-model", type=_OUTPUT, metavar="FILE", help="Save the trained model.")
+@json_option
+@file_options
+def evaluate(
+    file: File,
+    learners: tuple[str, ...],
+    settings: tuple[str, ...],
+    limit: int | None,
+    shuffle: int | None,
+    label_delay: int,
+    predictions: Path | None,
+    report: Path | None,
+    save_model: Path | None,
+    as_json: bool,
+    **operator: Any,
+) -> None:
+    """Score learners on a file, with no broker.
+
+    Each row is predicted before it is learned. FILE may be gzipped, or - for standard input.
+    """
+    operators = _operators(learners or (DEFAULT_LEARNER,), settings, **operator)
+    if save_model and len(operators) > 1:
+        raise UserError("--save-model takes one --learner")
+    source = file.open(shuffle=shuffle, limit=limit)
+    _check_outputs(source.path, [path for path in (predictions, report, save_model) if path])
+
+    from driftmill_producers.evaluation.job import Evaluation
+
+    evaluation = Evaluation(source, operators, label_delay, keep_history=bool(report))
+    try:
+        _run(evaluation, predictions)
+    except KeyboardInterrupt:
+        warn(f"interrupted after {evaluation.rows:,} rows")
+        _print(evaluation, as_json)
+        sys.exit(_INTERRUPTED)
+    if report:
+        evaluation.write_report(report)
+    if save_model:
+        from driftmill import models
+
+        models.save_model(save_model, evaluation.trials[0].operator, source.fields)
+    _print(evaluation, as_json)
+
+
+def _operators(
+    learners: tuple[str, ...],
+    settings: tuple[str, ...],
+    chunk: int,
+    label_budget: float | None,
+    label_policy: str | None,
+) -> list[OperatorConfig]:
+    """A setting goes to every learner that has it or, written LEARNER.KEY, to that one."""
+    if len(set(learners)) < len(learners):
+        raise UserError("a --learner is named twice")
+    if label_budget is not None and math.isnan(label_budget):
+        raise UserError("--label-budget must be from 0 to 1")
+    if label_policy and label_budget is None:
+        raise UserError("--label-policy needs --label-budget; without one, every label is given")
+    known = {learner: learner_class(learner)().get_params() for learner in learners}
+    chosen: dict[str, dict[str, Any]] = {learner: {} for learner in learners}
+    for setting in settings:
+        target, equals, text = setting.partition("=")
+        owner, _, key = target.strip().rpartition(".")
+        if not equals or (owner and owner not in learners):
+            raise UserError(f"--set takes KEY=VALUE or LEARNER.KEY=VALUE, not {setting!r}")
+        key = key.replace("-", "_")
+        # A key that no learner has goes to the first, which refuses it and lists its own.
+        for learner in (
+            [owner] if owner else [name for name in learners if key in known[name]] or learners[:1]
+        ):
+            chosen[learner][key] = _value(text.strip())
+    return [
+        OperatorConfig(
+            learner, settings=own, chunk=chunk, label_budget=label_budget, label_policy=label_policy
+        )
+        for learner, own in chosen.items()
+    ]
+
+
+def _value(text: str) -> Any:
+    """A number, true, false, none or a list; anything else is text."""
+    try:
+        return json.loads({"true": "true", "false": "false", "none": "null"}.get(text.lower(), text))
+    except (ValueError, RecursionError):
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+
+def _check_outputs(source: Path | None, outputs: list[Path]) -> None:
+    """Before the run, which may be long."""
+    for path in outputs:
+        if source and path.exists() and path.samefile(source):
+            raise UserError(f"{path} is the file being read; write to another")
+        if not path.exists() and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+            raise UserError(f"cannot write {path}: its folder is missing or read-only")
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise UserError("--predictions, --report and --save-model each need a file of their own")
+
+
+def _run(evaluation: "Evaluation", predictions: Path | None) -> None:
+    with ExitStack() as stack:
+        stack.callback(
+            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+        )
+        out = (
+            stack.enter_context(predictions.open("w", encoding="utf-8", newline="")) if predictions else None
+        )
+        if not sys.stderr.isatty():
+            evaluation.run(out)
+            return
+        stack.callback(click.echo, "\r\x1b[K", err=True, nl=False)
+        evaluation.run(out, lambda rows: click.echo(f"\r{rows:,} rows", err=True, nl=False))
+
+
+def _print(evaluation: "Evaluation", as_json: bool) -> None:
+    from driftmill_producers.evaluation.summary import summary
+    from driftmill_producers.survey import near_duplicate_classes
+
+    source, result = evaluation.source, evaluation.result()
+    warn_of_rejects(source)
+    for warning in near_duplicate_classes(list(evaluation.classes.index))[:3]:
+        warn(warning)
+    if evaluation.rows <= evaluation.trials[0].operator.chunk:
+        warn("no row was scored, as the first chunk never is; pass a smaller --chunk")
+    if as_json:
+        click.echo(json.dumps(result))
+        return
+    label = f"label {source.label} ({source.label_reason})" if source.label else "no label"
+    click.echo(printable(f"{source.name}: {evaluation.rows:,} rows of {source.format}, {label}") + "\n")
+    click.echo("\n".join(summary(result.get("operators") or {result["learner"]: result})))

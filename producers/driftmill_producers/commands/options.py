@@ -1,0 +1,109 @@
+"""Options of the commands that read a file."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from driftmill.config import Fields
+from driftmill.errors import UserError
+from driftmill.records.formats import format_names
+from driftmill.text import printable
+
+if TYPE_CHECKING:
+    from driftmill_producers.sources import Source
+
+_SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+shuffle_option = click.option(
+    "--shuffle", type=click.IntRange(min=0), metavar="SEED", help="Take the rows in a random order."
+)
+limit_option = click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help="Stop after N rows, counted after shuffling."
+)
+
+
+@dataclass(frozen=True)
+class File:
+    """What the command line says about a file."""
+
+    name: str
+    label: str | None
+    id: str | None
+    format: str | None
+    ignore: tuple[str, ...]
+    categories: tuple[str, ...]
+    numbers: tuple[str, ...]
+    encoding: str
+    separator: str | None
+    header: bool | None
+    decimal: str | None
+
+    def open(
+        self, fields: Fields | None = None, shuffle: int | None = None, limit: int | None = None
+    ) -> "Source":
+        """Opens it with the flags laid over `fields`."""
+        from driftmill_producers.files.reading import Dialect
+        from driftmill_producers.sources import open_source
+
+        fields = fields or Fields()
+        fields = msgspec.structs.replace(
+            fields,
+            id=self.id or fields.id,
+            format=self.format or fields.format,
+            ignore=fields.ignore + self.ignore,
+            categories=fields.categories + self.categories,
+            numbers=fields.numbers + self.numbers,
+        )
+        dialect = Dialect(self.encoding, self.separator, self.header, self.decimal)
+        source = open_source(self.name, fields, self.label, shuffle=shuffle, limit=limit, dialect=dialect)
+        for name in (*self.ignore, *self.categories, *self.numbers, *([self.id] if self.id else [])):
+            source.check_column(name)
+        return source
+
+
+def _separator(_context: click.Context, _option: click.Parameter, given: str | None) -> str | None:
+    separator = given and _SEPARATOR_WORDS.get(given, given)
+    if separator is not None and (len(separator.encode(errors="replace")) != 1 or separator in '"\r\n?'):
+        raise UserError("--separator takes one ASCII character, or the word tab or space")
+    return separator
+
+
+_OPTIONS = [
+    click.argument("file_name", metavar="FILE|DATASET"),
+    click.option("--label", metavar="COLUMN", help="The label's name, its position from 1, or 'none'."),
+    click.option("--id", metavar="COLUMN", help="The column that holds each row's id."),
+    click.option("--ignore", metavar="COLUMN", multiple=True, help="Keep a column out of the features."),
+    click.option("--category", "categories", metavar="COLUMN", multiple=True, help="Read it as categories."),
+    click.option("--number", "numbers", metavar="COLUMN", multiple=True, help="Read it as numbers."),
+    click.option("--format", type=click.Choice(["auto", *format_names()]), help="The flow format."),
+    click.option("--encoding", default="utf-8", metavar="NAME", help="The text's encoding [default: utf-8]."),
+    click.option("--separator", metavar="CHAR", callback=_separator, help="What stands between cells."),
+    click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+]
+
+
+def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the FILE argument and the flags on how to read it, and hands the command a `file`."""
+
+    @functools.wraps(command)
+    def with_file(file_name: str, **options: Any) -> Any:
+        chosen = {key: options.pop(key) for key in File.__annotations__ if key != "name"}
+        return command(file=File(file_name, **chosen), **options)
+
+    for option in reversed(_OPTIONS):
+        with_file = option(with_file)
+    return with_file
+
+
+def warn(message: str) -> None:
+    click.echo(f"driftmill: {printable(message)}", err=True)
+
+
+def warn_of_rejects(source: "Source") -> None:
+    for line, cause in source.rejects.first[:1]:
+        warn(f"{source.rejects.count} row(s) rejected, the first on line {line}: {cause}")

@@ -1,0 +1,1 @@
+"""Test-then-train runs of operators over a source, with no broker."""

@@ -1,0 +1,54 @@
+"""An evaluation's result as a table for the terminal, with a column for each learner."""
+
+from typing import Any
+
+from driftmill.text import printable
+
+_SHARE, _INDEX, _COUNT = "{:.2%}", "{:.3f}", "{:,.0f}"
+_MEASURES = [
+    ("accuracy", "accuracy", _SHARE),
+    ("majority_accuracy", "  baseline: commonest class", _SHARE),
+    ("last_label_accuracy", "  baseline: last label", _SHARE),
+    ("balanced_accuracy", "balanced accuracy", _SHARE),
+    ("g_mean", "G-mean", _SHARE),
+    ("kappa", "kappa", _INDEX),
+    ("ari", "adjusted Rand index", _INDEX),
+    ("clusters", "clusters", _COUNT),
+    ("scored", "rows scored", _COUNT),
+    ("labels_used", "labels used", _COUNT),
+    ("rows_per_cpu_second", "rows a CPU-second", _COUNT),
+]
+_CLASSES_SHOWN = 30
+_ALARMS_SHOWN = 8
+
+
+def summary(results: dict[str, dict[str, Any]]) -> list[str]:
+    columns = list(results.values())
+    rows = [["", *results]]
+    for key, title, style in _MEASURES:
+        if any(key in column for column in columns):
+            rows.append([title, *(_show(column.get(key), style) for column in columns)])
+    rows.append(["drift alarms", *(_show(len(column["drifts"]), _COUNT) for column in columns)])
+    recalls = [column.get("recall", {}) for column in columns]
+    classes = sorted({name for recall in recalls for name in recall}, key=_digits_in_order)
+    if classes:
+        rows += [[""] * len(rows[0]), ["recall by class", *results]]
+    for name in classes[:_CLASSES_SHOWN]:
+        rows.append([f"  {printable(name)[:40]}", *(_show(recall.get(name), _SHARE) for recall in recalls)])
+    first, *widths = (max(map(len, cells)) for cells in zip(*rows, strict=True))
+    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in rows]
+    if len(classes) > _CLASSES_SHOWN:
+        lines.append(f"  and {len(classes) - _CLASSES_SHOWN} more; --json has them all")
+    for name, column in results.items():
+        if alarms := column["drifts"]:
+            more = ", ..." if len(alarms) > _ALARMS_SHOWN else ""
+            lines += ["", f"{name} saw drift at row {', '.join(map(str, alarms[:_ALARMS_SHOWN]))}{more}"]
+    return lines
+
+
+def _show(value: float | None, style: str) -> str:
+    return "-" if value is None else style.format(value)
+
+
+def _digits_in_order(name: str) -> str:
+    return name.zfill(20) if name.isdigit() else name.casefold()

@@ -1,0 +1,211 @@
+"""Reads the rows of any table written as text, once its layout is known. Every cell stays text."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from driftmill import limits
+from driftmill.errors import UserError
+from driftmill.records.cells import read_cell
+from driftmill.records.roles import fold
+from driftmill_producers.files.lines import Lines
+from driftmill_producers.files.reading import Block, Rejects
+
+RECORD_LINES = 100
+"""Lines that quoted cells may span. It bounds the harm of a quote that never closes."""
+
+
+class BadLine(Exception):
+    """Its message is the cause for which the line is rejected."""
+
+
+@dataclass(frozen=True)
+class Syntax:
+    separator: str = ","
+    quote: str | None = '"'
+    escape: str | None = None
+    comments: tuple[str, ...] = ("#", "//")
+    """A line that starts so, and is not as wide as a row, is a comment."""
+    comments_always: bool = False
+    """It is one even if it is as wide as a row."""
+    rewrite: Callable[[str], str] | None = None
+    """Turns each line into one of this syntax. May raise `BadLine`."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    syntax: Syntax
+    names: tuple[str, ...]
+    header: tuple[str, ...] = ()
+    """As it was written, to know it when it is repeated."""
+    numeric: tuple[int, ...] = ()
+    """Columns that hold numbers at the top of the file."""
+    summary: str | None = None
+
+
+@dataclass
+class Record:
+    place: int
+    """Of its first line, among those split."""
+    end: int
+    cells: list[str]
+    fault: str | None = None
+
+
+def split_records(lines: list[str], count: int, syntax: Syntax, width: int | None = None) -> Iterator[Record]:
+    """The records that start in the first `count` lines. A faulty one costs only its first line."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
+    place = 0
+    while place < count:
+        record = _split_one(lines, place, syntax, width)
+        yield record
+        place = record.end
+
+
+def _split_one(lines: list[str], place: int, syntax: Syntax, width: int | None) -> Record:
+    line = lines[place]
+    if len(line) > limits.RECORD_BYTES:
+        return Record(place, place + 1, [], f"longer than {limits.RECORD_BYTES} bytes")
+    try:
+        line = syntax.rewrite(line) if syntax.rewrite else line
+    except BadLine as error:
+        return Record(place, place + 1, [], str(error))
+    if syntax.comments_always and line.lstrip().startswith(syntax.comments):
+        return Record(place, place + 1, [])
+    if not syntax.quote or syntax.quote not in line:
+        return Record(place, place + 1, line.split(syntax.separator))
+    last = min(place + RECORD_LINES, len(lines))
+    reader = csv.reader(
+        (f"{lines[at] if at > place else line}\n" if at < last else "" for at in range(place, last + 1)),
+        delimiter=syntax.separator,
+        quotechar=syntax.quote,
+        escapechar=syntax.escape,
+        skipinitialspace=True,
+    )
+    try:
+        cells, end = next(reader), place + reader.line_num
+    except csv.Error:
+        cells, end = [], last + 1
+    if end > last or (end > place + 1 and _swallows_rows(lines[place + 1 : end], cells, syntax, width)):
+        return Record(place, place + 1, [], "a quote is not closed")
+    return Record(place, end, cells)
+
+
+def _swallows_rows(later: list[str], cells: list[str], syntax: Syntax, width: int | None) -> bool:
+    """Whether a record of several lines is rather a stray quote and the sound rows after it."""
+    width = width or len(cells)
+    return len(cells) != width or all(line.count(syntax.separator) >= width - 1 > 0 for line in later)
+
+
+def read_rows(lines: Lines, layout: Layout, rejects: Rejects) -> Iterator[Block]:
+    while text := lines.peek():
+        block = _read_plain(lines, layout) or _read_with_care(lines, len(text), layout, rejects)
+        block = _drop_other_rows(block, layout, rejects)
+        if len(block.table):
+            yield block
+
+
+def _read_plain(lines: Lines, layout: Layout) -> Block | None:
+    """The next block by Arrow's reader, if each of its lines is simply one row."""
+    syntax, block = layout.syntax, lines.peek()
+    text = "\n".join(block)
+    marks = [syntax.quote, *(syntax.comments if syntax.comments_always else ())]
+    if syntax.rewrite or any(mark and mark in text for mark in marks):
+        return None
+    if max(map(len, block)) > limits.RECORD_BYTES:
+        return None
+    data = f"{text}\n".encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            io.BytesIO(data),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=layout.names),
+            pyarrow.csv.ParseOptions(delimiter=syntax.separator, quote_char=False, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    numbers = lines.number + np.arange(len(block))
+    lines.skip(len(block))
+    return Block(table, numbers)
+
+
+def _read_with_care(lines: Lines, count: int, layout: Layout, rejects: Rejects) -> Block:
+    # The last lines wait for the next block, into which their quoted cells may run.
+    if count <= 2 * RECORD_LINES:
+        while len(lines.peek()) < count + RECORD_LINES and _is_quoted(lines, layout) and lines.look_further():
+            pass
+    else:
+        count -= RECORD_LINES
+    text, width = lines.peek(), len(layout.names)
+    rows, numbers, end = [], [], 0
+    for record in split_records(text, count, layout.syntax, width):
+        if record.place < end:
+            continue
+        cells, end, line = record.cells, record.end, text[record.place].strip()
+        if len(cells) > width and not "".join(cells[width:]).strip():
+            cells = cells[:width]
+        if len(cells) == width:
+            rows.append(cells)
+            numbers.append(lines.number + record.place)
+        elif line == layout.summary:
+            end += 2
+        elif (record.fault or "".join(cells).strip()) and not line.startswith(layout.syntax.comments):
+            rejects.add(lines.number + record.place, record.fault or f"{len(cells)} cells, not {width}")
+    while end > len(lines.peek()) and lines.look_further():
+        pass
+    lines.skip(end)
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    table = pa.table([pa.array(column, pa.string()) for column in columns], names=layout.names)
+    return Block(table, np.array(numbers, np.int64))
+
+
+def _is_quoted(lines: Lines, layout: Layout) -> bool:
+    """Whether the lines in hand have a quote, and are still few enough to add to."""
+    text = "".join(lines.peek())
+    return bool(layout.syntax.quote and layout.syntax.quote in text) and len(text) < 8 * limits.RECORD_BYTES
+
+
+def _drop_other_rows(block: Block, layout: Layout, rejects: Rejects) -> Block:
+    """Takes out empty rows, repeats of the header, and rows such as a line of units."""
+    keep = np.ones(len(block.table), bool)
+    suspects = _suspects(block.table, layout)
+    header = [fold(name) for name in layout.header]
+    columns = block.table.take(suspects).to_pydict().values() if len(suspects) else ()
+    for place, row in zip(suspects, zip(*columns, strict=True), strict=True):
+        cells = [fold(cell) for cell in row]
+        if cells == header or not any(cells):
+            keep[place] = False
+        elif sorted(cells) == sorted(header):
+            raise UserError(f"line {block.lines[place]} repeats the header in another order; split the file")
+        elif len(layout.numeric) > 1 and all(is_word(row[column]) for column in layout.numeric):
+            keep[place] = False
+            rejects.add(block.lines[place], "words in every column of numbers")
+    return block.keep(keep)
+
+
+def _suspects(table: pa.Table, layout: Layout) -> np.ndarray:
+    """The few rows worth a look: those that do not start as data does."""
+    suspect = np.ones(len(table), bool)
+    header = pa.array(["", *(name.strip().lower() for name in layout.header)])
+    for column in layout.numeric[:4] or range(min(4, table.num_columns)):
+        if suspect.any():
+            odd = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(table[column])), header)
+            if layout.numeric:
+                odd = pc.or_(odd, pc.invert(pc.match_substring_regex(table[column], r"^\s*[-+.]?\d")))
+            suspect &= odd.to_numpy()
+    return np.flatnonzero(suspect)
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell holds a number in any country's spelling."""
+    return any(map(str.isdigit, cell)) and not cell.strip(" \t\xa0\u202f0123456789.,'\u2019+-\u2212eE%$€£()")
+
+
+def is_word(cell: str) -> bool:
+    return not is_number(cell) and read_cell(cell, keep_identifiers=True)[1] is not None
