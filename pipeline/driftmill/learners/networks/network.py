@@ -38,7 +38,7 @@ class Network(Classifier):
         self.ridge = ridge
         self.random_state = random_state
 
-    def _make_nodes(self, x: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def _make_nodes(self, x: np.ndarray, y: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Input weights, a column for each node, and the offsets to subtract from their products."""
         raise NotImplementedError
 
@@ -47,7 +47,7 @@ class Network(Classifier):
 
     def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
         count = self.n_classes_ if self.nodes == "classes" else int(self.nodes)
-        weights, offsets = self._make_nodes(x, count)
+        weights, offsets = self._make_nodes(x, y, count)
         self.input_weights_ = np.ascontiguousarray(weights, np.float32)
         self.offsets_ = offsets.astype(np.float32)
         self.output_ = OutputLayer(count, float(self.ridge), float(self.forgetting))

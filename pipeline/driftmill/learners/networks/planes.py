@@ -10,6 +10,8 @@ _MAX_DIRECTIONS = 24
 _FLAT = 1e-4
 """Directions with less than this share of the largest variance hold no information."""
 _TIE_BREAK = 1e-6
+_LEAST_RELEVANCE = 0.1
+"""A column can matter without moving any class mean, so none is left out."""
 
 
 class Planes(NamedTuple):
@@ -30,9 +32,20 @@ class Planes(NamedTuple):
         return self.normals / widths, self.offsets / widths
 
 
-def random_planes(x: np.ndarray, count: int, rng: np.random.Generator) -> Planes:
-    """Each passes through a random row."""
-    normals = rng.standard_normal((x.shape[1], count))
+def relevance(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """How far apart each column sets the class means, about 1 on average. Small classes count extra."""
+    classes, sizes = np.unique(y, return_counts=True)
+    means = np.array([x[y == index].mean(axis=0) for index in classes])
+    shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
+    spread = shares @ np.square(means - shares @ means)
+    return np.sqrt(spread / (spread.mean() or 1.0) + _LEAST_RELEVANCE)
+
+
+def random_planes(
+    x: np.ndarray, count: int, rng: np.random.Generator, emphasis: np.ndarray | float = 1.0
+) -> Planes:
+    """Each passes through a random row. `emphasis` scales the normals' components, column by column."""
+    normals = (rng.standard_normal((count, x.shape[1])) * emphasis).T
     normals = (normals / np.linalg.norm(normals, axis=0)).astype(x.dtype)
     return Planes(normals, np.einsum("ji,ij->j", x[rng.integers(len(x), size=count)], normals))
 

@@ -1,0 +1,5 @@
+"""An evolving hypernetwork: many small weighted patterns that vote."""
+
+from driftmill.learners.hypernetwork.model import Hypernetwork
+
+__all__ = ["Hypernetwork"]

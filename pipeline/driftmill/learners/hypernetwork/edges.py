@@ -1,0 +1,77 @@
+"""A population of hyperedges, and its vote."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftmill.learners.hypernetwork import kernels
+from driftmill.rows import Selection
+from driftmill.state import Stateful
+
+MIN_DEGREE, MAX_DEGREE = 3, 10
+_DOUBT = 0.05
+"""A vote of this weight is half believed. A class's rows get a vote of 1 on average."""
+_TRUST_A_MISS = 0.5
+
+
+@dataclass(eq=False)
+class Edges(Stateful):
+    """An edge copies its class, and its levels of a few variables, from one row of the buffer."""
+
+    sources: np.ndarray
+    variables: np.ndarray
+    """`MAX_DEGREE` for each edge, padded with -1."""
+
+    @classmethod
+    def none(cls) -> "Edges":
+        return cls(np.empty(0, np.int64), np.empty((0, MAX_DEGREE), np.int32))
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, which: Selection) -> "Edges":
+        return Edges(self.sources[which], self.variables[which])
+
+    def __add__(self, other: "Edges") -> "Edges":
+        return Edges(np.r_[self.sources, other.sources], np.concatenate([self.variables, other.variables]))
+
+    def degrees(self) -> np.ndarray:
+        return np.count_nonzero(self.variables >= 0, axis=1)
+
+    def after_dropping(self, rows: int) -> "Edges":
+        """Those whose source outlives the buffer's oldest `rows`."""
+        kept = self[self.sources >= rows]
+        return Edges(kept.sources - rows, kept.variables)
+
+
+@dataclass(eq=False)
+class Voters(Stateful):
+    """The edges that carry weight, complete without the buffer."""
+
+    variables: np.ndarray
+    levels: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    right: np.ndarray
+    wrong: np.ndarray
+    """How many buffer rows of its own class, and of others, each edge matched."""
+    shares: np.ndarray
+    """Of each class in the buffer: the answer where no edge votes."""
+
+    def probabilities(self, levels: np.ndarray) -> np.ndarray:
+        """Shares of the vote, drawn towards even where it is faint or had to allow disagreeing vertices."""
+        classes = len(self.shares)
+        proba, silent = np.tile(self.shares, (len(levels), 1)), np.arange(len(levels))
+        for misses in range(kernels.MAX_MISSES + 1):
+            if not len(silent):
+                break
+            agreeing = kernels.agreeing_rows(levels[silent])
+            matches = kernels.match(agreeing, len(silent), self.variables, self.levels, misses)
+            votes = kernels.vote(matches, self.labels, self.weights, classes, len(silent)).T
+            total = votes.sum(axis=1, keepdims=True)
+            believed = _TRUST_A_MISS**misses * votes / (total + _DOUBT)
+            believed += (1 - believed.sum(axis=1, keepdims=True)) / classes
+            heard = total[:, 0] > 0
+            proba[silent[heard]] = believed[heard]
+            silent = silent[~heard]
+        return proba

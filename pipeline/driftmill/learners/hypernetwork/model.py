@@ -1,0 +1,111 @@
+"""The hypernetwork classifier. docs/papers/hypernetwork.md describes it and its settings."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from driftmill.learners.classifier import Classifier
+from driftmill.learners.hypernetwork.edges import Edges
+from driftmill.learners.hypernetwork.evolution import Evolution
+from driftmill.learners.hypernetwork.kernels import to_levels
+from driftmill.learners.hypernetwork.levels import even_cuts, rank_cuts
+from driftmill.learners.hypernetwork.projection import Projection
+from driftmill.learners.hypernetwork.rules import Speller
+
+_EDGES = {"projected": 1000, "raw": 2000}
+_ALPHA = {"projected": 0.5, "raw": 0.2}
+_EARLY_WINDOW = 0.25
+"""While the buffer is small, a window closes at this share of it."""
+
+
+class Hypernetwork(Classifier):
+    """A vote of evolved hyperedges, over a learned projection of the fields or over the fields themselves."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "mode": [StrOptions(set(_EDGES))],
+        "window": [Interval(Integral, 1, 50_000, closed="both")],
+        "buffer": [Interval(Integral, 1, 50_000, closed="both")],
+        "edges": [Interval(Integral, 2, 20_000, closed="both"), None],
+        "alpha": [Interval(Real, 0, 1, closed="neither"), None],
+        "generations": [Interval(Integral, 0, 1000, closed="both")],
+        "random_state": [Interval(Integral, 0, None, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        mode: str = "projected",
+        window: int = 500,
+        buffer: int = 2000,
+        edges: int | None = None,
+        alpha: float | None = None,
+        generations: int = 10,
+        random_state: int | None = 0,
+    ) -> None:
+        self.mode = mode
+        self.window = window
+        self.buffer = buffer
+        self.edges = edges
+        self.alpha = alpha
+        self.generations = generations
+        self.random_state = random_state
+
+    def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
+        self.x_, self.y_ = x[:0], y[:0]
+        self.waiting_ = [(x, y)]
+        self.population_ = Edges.none()
+        self.present_ = y[:0]
+        self._close_window()
+
+    def update(self, x: np.ndarray, y: np.ndarray, work: np.ndarray) -> None:
+        self.waiting_.append((x.copy(), y.copy()))
+        waiting = sum(len(classes) for _, classes in self.waiting_)
+        if waiting >= min(self.window, _EARLY_WINDOW * len(self.y_)) or self.n_classes_ > self.known_classes_:
+            self._close_window()
+
+    def estimate(self, x: np.ndarray) -> tuple[np.ndarray, None]:
+        proba = np.zeros((len(x), self.known_classes_), np.float32)
+        proba[:, self.present_] = self.voters_.probabilities(to_levels(self._variables(x), self.cuts_))
+        return proba, None
+
+    def rules(self, count: int = 10) -> list[str]:
+        """The strongest hyperedges as sentences. Only raw mode has any: projected variables have no names."""
+        if self.mode != "raw" or not self.__sklearn_is_fitted__():
+            return []
+        assert self._encoder is not None
+        speller, voters = Speller(self._encoder, self.cuts_, self._memory.recall()[0]), self.voters_
+        rules: dict[str, str] = {}
+        for edge, label in enumerate(self.present_[voters.labels]):
+            if len(rules) >= count:
+                break
+            if conditions := speller.conditions(voters.variables[edge], voters.levels[edge]):
+                evidence = f"right on {voters.right[edge]} of {voters.right[edge] + voters.wrong[edge]} rows"
+                rules.setdefault(
+                    conditions, f"if {conditions} then {self._classes.labels[label]} ({evidence})"
+                )
+        return list(rules.values())
+
+    def _variables(self, x: np.ndarray) -> np.ndarray:
+        return x if self.projection_ is None else self.projection_(x)
+
+    def _close_window(self) -> None:
+        x, y = (np.concatenate(parts) for parts in zip((self.x_, self.y_), *self.waiting_, strict=True))
+        dropped = max(len(y) - self.buffer, 0)
+        self.x_, self.y_, self.waiting_ = x[dropped:].copy(), y[dropped:].copy(), []
+        self.known_classes_: int = self.n_classes_
+        present, y = np.unique(self.y_, return_inverse=True)
+        survivors = self.population_.after_dropping(dropped)
+        self.projection_: Projection | None = None
+        if self.mode == "projected":
+            self.projection_ = Projection(self.x_, y, len(present), self.rng_)
+            if not np.array_equal(present, self.present_):
+                # There is a coordinate for each class, so the old edges speak of other variables.
+                survivors = Edges.none()
+        self.present_ = present
+        values = self._variables(self.x_)
+        self.cuts_ = rank_cuts(values) if self.mode == "raw" else even_cuts(values)
+        size, alpha = self.edges or _EDGES[self.mode], self.alpha or _ALPHA[self.mode]
+        evolution = Evolution(to_levels(values, self.cuts_), y, size, alpha, self.rng_)
+        fittest = evolution.run(survivors, self.generations)
+        self.population_, self.voters_ = fittest.edges, evolution.voters(fittest)
