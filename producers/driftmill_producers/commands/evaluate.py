@@ -5,6 +5,7 @@ import math
 import os
 import signal
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,7 @@ _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 _LONGEST_DELAY = 1_000_000
 """Rows wait for their labels in memory."""
 _INTERRUPTED = 130
+_PROGRESS_SECONDS = 0.2
 
 
 @click.command()
@@ -179,7 +181,15 @@ def _run(evaluation: "Evaluation", predictions: Path | None) -> None:
             evaluation.run(out)
             return
         stack.callback(click.echo, "\r\x1b[K", err=True, nl=False)
-        evaluation.run(out, lambda rows: click.echo(f"\r{rows:,} rows", err=True, nl=False))
+        shown = time.monotonic()
+
+        def show(rows: int) -> None:
+            nonlocal shown
+            if time.monotonic() - shown > _PROGRESS_SECONDS:
+                shown = time.monotonic()
+                click.echo(f"\r{rows:,} rows", err=True, nl=False)
+
+        evaluation.run(out, show)
 
 
 def _print(evaluation: "Evaluation", as_json: bool) -> None:

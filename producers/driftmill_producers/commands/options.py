@@ -16,6 +16,10 @@ from driftmill.text import printable
 if TYPE_CHECKING:
     from driftmill_producers.sources import Source
 
+Command = Callable[..., Any]
+
+_READING_KEYS = ("label", "id", "encoding", "separator", "header", "decimal")
+_ROLE_KEYS = ("ignore", "categories", "numbers", "format")
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 shuffle_option = click.option(
@@ -33,14 +37,14 @@ class File:
     name: str
     label: str | None
     id: str | None
-    format: str | None
-    ignore: tuple[str, ...]
-    categories: tuple[str, ...]
-    numbers: tuple[str, ...]
     encoding: str
     separator: str | None
     header: bool | None
     decimal: str | None
+    format: str | None = None
+    ignore: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
 
     def open(
         self, fields: Fields | None = None, shuffle: int | None = None, limit: int | None = None
@@ -72,32 +76,42 @@ def _separator(_context: click.Context, _option: click.Parameter, given: str | N
     return separator
 
 
-_OPTIONS = [
+_READING = [
     click.argument("file_name", metavar="FILE|DATASET"),
     click.option("--label", metavar="COLUMN", help="The label's name, its position from 1, or 'none'."),
     click.option("--id", metavar="COLUMN", help="The column that holds each row's id."),
-    click.option("--ignore", metavar="COLUMN", multiple=True, help="Keep a column out of the features."),
-    click.option("--category", "categories", metavar="COLUMN", multiple=True, help="Read it as categories."),
-    click.option("--number", "numbers", metavar="COLUMN", multiple=True, help="Read it as numbers."),
-    click.option("--format", type=click.Choice(["auto", *format_names()]), help="The flow format."),
     click.option("--encoding", default="utf-8", metavar="NAME", help="The text's encoding [default: utf-8]."),
     click.option("--separator", metavar="CHAR", callback=_separator, help="What stands between cells."),
     click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
 ]
+_ROLES = [
+    click.option("--ignore", metavar="COLUMN", multiple=True, help="Keep a column out of the features."),
+    click.option("--category", "categories", metavar="COLUMN", multiple=True, help="Read it as categories."),
+    click.option("--number", "numbers", metavar="COLUMN", multiple=True, help="Read it as numbers."),
+    click.option("--format", type=click.Choice(["auto", *format_names()]), help="The flow format."),
+]
 
 
-def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the FILE argument and the flags on how to read it, and hands the command a `file`."""
+def reading_options(command: Command) -> Command:
+    """Adds the FILE argument and the flags on how it is written, and hands the command a `file`."""
+    return _with_file(command, _READING, _READING_KEYS)
 
+
+def file_options(command: Command) -> Command:
+    """As `reading_options`, with the flags that stand for a worker's `[fields]` settings."""
+    return _with_file(command, _READING + _ROLES, _READING_KEYS + _ROLE_KEYS)
+
+
+def _with_file(
+    command: Command, options: list[Callable[[Command], Command]], keys: tuple[str, ...]
+) -> Command:
     @functools.wraps(command)
-    def with_file(file_name: str, **options: Any) -> Any:
-        chosen = {key: options.pop(key) for key in File.__annotations__ if key != "name"}
-        return command(file=File(file_name, **chosen), **options)
+    def with_file(file_name: str, **given: Any) -> Any:
+        chosen = {key: given.pop(key) for key in keys}
+        return command(file=File(file_name, **chosen), **given)
 
-    for option in reversed(_OPTIONS):
-        with_file = option(with_file)
-    return with_file
+    return functools.reduce(lambda inner, option: option(inner), reversed(options), with_file)
 
 
 def warn(message: str) -> None:

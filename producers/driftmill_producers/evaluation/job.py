@@ -1,7 +1,9 @@
 """Runs several trials side by side over one reading of a source."""
 
 import csv
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,9 +20,6 @@ from driftmill_producers.files.label_choice import list_names
 from driftmill_producers.sources import Source
 from driftmill_producers.survey import check_class_count
 
-_ROWS_AT_ONCE = 2000
-"""Keeps the progress line moving under a slow learner."""
-
 
 class Evaluation:
     def __init__(
@@ -29,7 +28,12 @@ class Evaluation:
         self.source = source
         self.rows = 0
         self.classes = ClassNumbers()
-        self.trials = [Trial(config, delay, self.classes, keep_history) for config in operators]
+        self._has_features = False
+        streams = _share(self._batches(), len(operators))
+        self.trials = [
+            Trial(config, batches, delay, self.classes, keep_history)
+            for config, batches in zip(operators, streams, strict=True)
+        ]
         self._needs_labels = not all(trial.is_clusterer for trial in self.trials)
         # In JSON Lines the first label may come late.
         if self._needs_labels and source.label is None and source.file_type != "jsonl":
@@ -40,27 +44,26 @@ class Evaluation:
         if writer:
             names = [trial.operator.name for trial in self.trials]
             writer.writerow(["row", *(names if len(names) > 1 else ["prediction"])])
-        has_features = False
-        for batch in self.source.batches():
-            truth = self.classes.of(batch.labels.tolist())
-            check_class_count(len(self.classes.index), self.source)
-            has_features = has_features or _has_features(batch)
-            for start in range(0, len(batch), _ROWS_AT_ONCE):
-                part = slice(start, start + _ROWS_AT_ONCE)
-                rows = range(self.rows, self.rows + len(truth[part]))
-                # A file's own ids may repeat.
-                numbered = Batch.of(batch.rows[part], rows, batch.labels[part].tolist())
-                columns = [trial.feed(numbered, truth[part]) for trial in self.trials]
-                if writer:
-                    writer.writerows(zip(rows, *(map(_cell, column) for column in columns), strict=True))
-                self.rows = rows.stop
-                if progress:
-                    progress(self.rows)
+        unwritten: list[list[Label | None]] = [[] for _ in self.trials]
+        while True:
+            # Moving the hindmost keeps the trials together, so that few batches wait in memory.
+            trial, backlog = min(zip(self.trials, unwritten, strict=True), key=lambda pair: pair[0].rows)
+            if not (played := trial.advance()):
+                break
+            backlog += played
+            done = min(map(len, unwritten))
+            if writer:
+                cells = (map(_cell, backlog[:done]) for backlog in unwritten)
+                writer.writerows(zip(range(self.rows, self.rows + done), *cells, strict=True))
+            unwritten = [backlog[done:] for backlog in unwritten]
+            self.rows += done
+            if progress:
+                progress(self.rows)
         if not self.rows:
             raise UserError(f"{self.source.name} has no rows to evaluate; `driftmill inspect` shows why")
         if self._needs_labels and not self.classes.index:
             raise self._no_labels()
-        if not has_features:
+        if not self._has_features:
             raise UserError(f"no column of {self.source.name} is a feature; `driftmill inspect` shows why")
         for trial in self.trials:
             trial.finish()
@@ -78,12 +81,36 @@ class Evaluation:
         write = entry_points(group="driftmill.reports")["html"].load()
         write(path, Path(self.source.name).name, histories, alarms)
 
+    def _batches(self) -> Iterator[Batch]:
+        row = 0
+        for batch in self.source.batches():
+            self.classes.of(batch.labels.tolist())
+            check_class_count(len(self.classes.index), self.source)
+            self._has_features = self._has_features or _has_features(batch)
+            # A file's own ids may repeat.
+            yield Batch.of(batch.rows, range(row, row + len(batch)), batch.labels.tolist())
+            row += len(batch)
+
     def _no_labels(self) -> UserError:
         source = self.source
         cause = f"the label column {source.label!r} is empty" if source.label else "no label column was found"
         return UserError(
             f"{cause}; name one with --label ({list_names(source.names)}), or cluster with --learner dvfa"
         )
+
+
+def _share(batches: Iterator[Batch], readers: int) -> list[Iterator[Batch]]:
+    """As `itertools.tee`, which would hold on to some fifty batches that all had read."""
+    queues: list[deque[Batch | None]] = [deque() for _ in range(readers)]
+
+    def take(own: deque[Batch | None]) -> Batch | None:
+        if not own:
+            batch = next(batches, None)
+            for queue in queues:
+                queue.append(batch)
+        return own.popleft()
+
+    return [iter(partial(take, own), None) for own in queues]
 
 
 def _has_features(batch: Batch) -> bool:

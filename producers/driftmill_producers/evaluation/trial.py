@@ -1,9 +1,8 @@
 """One operator's way through a stream, and all that is noted of it."""
 
 from collections import deque
+from collections.abc import Iterable
 from typing import Any
-
-import numpy as np
 
 from driftmill.config import OperatorConfig
 from driftmill.entries import Tick
@@ -20,7 +19,14 @@ ALARMS_KEPT = 10_000
 
 
 class Trial:
-    def __init__(self, config: OperatorConfig, delay: int, classes: ClassNumbers, keep_history: bool) -> None:
+    def __init__(
+        self,
+        config: OperatorConfig,
+        batches: Iterable[Batch],
+        delay: int,
+        classes: ClassNumbers,
+        keep_history: bool,
+    ) -> None:
         self.operator = Operator(config)
         self.is_clusterer = isinstance(self.operator.learner, Clusterer)
         self.rows = 0
@@ -30,28 +36,26 @@ class Trial:
         self._rows_a_sample = self.operator.chunk if keep_history else 0
         self._marks = ClusterMarks() if self.is_clusterer else ClassMarks(classes)
         self._stopwatch = Stopwatch()
-        # Batches are handed over one at a time, so that several trials share one reading of the file.
-        self._waiting: deque[Batch] = deque()
-        batches = iter(self._waiting.popleft, None)
-        self._pieces = play(self.operator, batches, all_labels=config.label_budget is None, delay=delay)
+        self._classes = classes
+        self._pieces = play(
+            self.operator, self._stopwatch.untimed(batches), config.label_budget is None, delay
+        )
 
-    def feed(self, batch: Batch, truth: np.ndarray) -> list[Label | None]:
-        """Plays one batch, and returns its predictions."""
-        self._waiting.append(batch)
-        chunk = self.operator.chunk
-        predictions: list[Label | None] = []
-        while (start := len(predictions)) < len(batch):
-            with self._stopwatch.running():
-                _, output = next(self._pieces)
-            predictions += output.predictions
-            self._marks.add(truth[start : len(predictions)], output.predictions, is_scored=self.rows >= chunk)
-            self._note_alarms(output.drifts)
-            self.rows += len(output.predictions)
-            if self.rows % chunk == 0:
-                self._marks.close_chunk()
-            if self._rows_a_sample and self.rows % self._rows_a_sample == 0:
-                self._sample()
-        return predictions
+    def advance(self) -> list[Label | None]:
+        """Plays a chunk or less, and returns its predictions. There are none once the stream has ended."""
+        with self._stopwatch.running():
+            played = next(self._pieces, None)
+        if played is None:
+            return []
+        (piece, output), chunk = played, self.operator.chunk
+        self._marks.add(self._classes.of(piece.labels.tolist()), output.predictions, self.rows >= chunk)
+        self._note_alarms(output.drifts)
+        self.rows += len(piece)
+        if self.rows % chunk == 0:
+            self._marks.close_chunk()
+        if self._rows_a_sample and self.rows % self._rows_a_sample == 0:
+            self._sample()
+        return output.predictions
 
     def finish(self) -> None:
         """Closes the last chunk, as a quiet stream would."""
