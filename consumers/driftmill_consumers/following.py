@@ -1,0 +1,33 @@
+"""Fills a board from a live pipeline's status and drift topics."""
+
+from collections.abc import Iterable
+
+from confluent_kafka import Message
+
+from driftmill.events import DriftEvent, Status
+from driftmill_consumers.board import DRIFTS_KEPT, Board
+from driftmill_consumers.reader import Reader, decode, from_start, last
+
+_RECENT_STATUSES = 5000
+
+
+class Follower:
+    def __init__(self, reader: Reader, whole: bool = False) -> None:
+        """Reads what has been said so far: the latest part, or with `whole` all that Kafka has kept."""
+        self.board = Board(whole)
+        self._topics = topics = reader.config.topic_names()
+        reader.require(topics.status, topics.drift)
+        reader.join(topics.status, from_start if whole else last(_RECENT_STATUSES))
+        # Every other offset may be a transaction marker.
+        reader.join(topics.drift, last(2 * DRIFTS_KEPT))
+        self.take(reader.backlog())
+
+    def take(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            event: Status | DriftEvent | None = None
+            if message.topic() == self._topics.status:
+                event = decode(message, Status)
+            elif message.topic() == self._topics.drift:
+                event = decode(message, DriftEvent)
+            if event:
+                self.board.add(event)

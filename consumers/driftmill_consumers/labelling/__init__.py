@@ -1,0 +1,1 @@
+"""A keyboard prompt that answers label requests."""

@@ -1,0 +1,112 @@
+"""One request as a person sees it: the record, the model's guess and why, and the keys."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from rich.cells import cell_len
+from rich.columns import Columns
+from rich.console import Group, RenderableType
+from rich.rule import Rule
+from rich.table import Table
+from rich.text import Text
+
+from driftmill.events import LabelRequest
+from driftmill.rows import as_text
+from driftmill_consumers.drawing import plain
+from driftmill_consumers.labelling.menu import NEW, QUIT, SKIP, WHOLE, Menu
+
+_CELL_WIDTH = 38
+_REASONS = {
+    "random": "drawn at random, to measure accuracy",
+    "uncertain": "the model is unsure",
+    "novel": "it is unlike the labelled records",
+}
+
+
+def card(request: LabelRequest, menu: Menu, waiting: int, width: int, height: int) -> RenderableType:
+    fields = record_fields(request)
+    why: list[RenderableType] = [*_guess(request), *_comparison(request, fields)]
+    spare_lines = max(height - 11 - len(request.features) - len(menu.keys) // 4, 3)
+    # Empty fields say least, and one-hot columns are nearly all zeros.
+    telling = sorted(fields, key=lambda name: fields[name] in ("0", "", "null"))
+    room = spare_lines * max(width // (_CELL_WIDTH + 2), 1)
+    kept = set(telling[:room])
+    cells = [_field(name, value) for name, value in fields.items() if name in kept]
+    record: list[RenderableType] = [Columns(cells, padding=(0, 2), column_first=True)]
+    if len(fields) > room:
+        record.append(Text(f"and {len(fields) - room:,} more fields", "dim"))
+    title = plain(f"Record {as_text(request.id)}", "bold")
+    reason = _REASONS.get(request.reason, request.reason)
+    asked = plain(f"{request.operator} asks: {reason}. {waiting:,} waiting.", "dim")
+    return Group(Rule(title, align="left", style="dim"), asked, *record, "", *why, "", *_keys(request, menu))
+
+
+def whole_record(request: LabelRequest) -> RenderableType:
+    lines = (f"{name}: {value}" for name, value in record_fields(request).items())
+    return Group(*(Text(plain(line).plain, overflow="fold") for line in lines))
+
+
+def record_fields(request: LabelRequest) -> dict[str, str]:
+    """Nested fields get dotted names, as they do in the model."""
+    try:
+        record = msgspec.json.decode(request.record)
+        return dict(_flatten(record if isinstance(record, dict) else {"record": record}, ""))
+    except (ValueError, RecursionError):
+        return {"record": bytes(request.record).decode(errors="replace")}
+
+
+def _flatten(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{name}.")
+        elif isinstance(value, list) or value is None:
+            yield prefix + name, msgspec.json.encode(value).decode()
+        else:
+            yield prefix + name, as_text(value)
+
+
+def _cut(text: str, width: int, style: str = "") -> Text:
+    line = plain(text[: 4 * width], style)
+    line.truncate(width, overflow="ellipsis")
+    return line
+
+
+def _field(name: str, value: str) -> Text:
+    shown = _cut(value, max(_CELL_WIDTH - 1 - cell_len(name), _CELL_WIDTH // 2))
+    return Text.assemble(_cut(name, _CELL_WIDTH - 1 - shown.cell_len, "dim"), " ", shown)
+
+
+def _guess(request: LabelRequest) -> list[Text]:
+    if request.prediction is None:
+        return [Text("The model has no guess yet.")]
+    guess = _cut(as_text(request.prediction), _CELL_WIDTH, "bold cyan")
+    return [Text.assemble("The model guesses ", guess, f", {request.confidence:.0%} sure.")]
+
+
+def _comparison(request: LabelRequest, fields: dict[str, str]) -> list[Table]:
+    """The fields that weighed most, in this record and in the nearest labelled ones."""
+    names = request.features or list(dict.fromkeys(name for n in request.neighbours for name in n.fields))
+    if not names:
+        return []
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("what weighed most", no_wrap=True)
+    table.add_column("this record", justify="right", no_wrap=True)
+    for neighbour in request.neighbours:
+        table.add_column(_cut(f"nearest {as_text(neighbour.label)}", 20), justify="right", no_wrap=True)
+    for name in names:
+        values = [fields.get(name, "-"), *(as_text(n.fields.get(name, "-")) for n in request.neighbours)]
+        table.add_row(_cut(name, 34), *(_cut(value, 16) for value in values))
+    return [table]
+
+
+def _keys(request: LabelRequest, menu: Menu) -> list[RenderableType]:
+    def option(key: str, meaning: str) -> Text:
+        return Text.assemble((f" {key} ", "reverse"), " ", _cut(meaning, 28))
+
+    classes = [option(key, menu.keys[key]) for key in sorted(menu.keys)]
+    has_keyless = len(menu.sizes) > len(menu.keys)
+    actions = [option("Enter", "agree")] if request.prediction is not None else []
+    actions += [option(NEW, "other or new class" if has_keyless else "new class"), option(SKIP, "skip")]
+    actions += [option(WHOLE, "whole record"), option(QUIT, "quit")]
+    return [Columns(classes, padding=(0, 2)), Columns(actions, padding=(0, 2))]

@@ -1,0 +1,128 @@
+"""A labelling session's side of Kafka: requests in, claims and answers out."""
+
+import contextlib
+import time
+import uuid
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+from confluent_kafka import KafkaError, Message, Producer
+
+from driftmill.errors import UserError
+from driftmill.events import LabelRequest, Status
+from driftmill.rows import Id, Label, as_text
+from driftmill.runtime.connection import producer_settings
+from driftmill.runtime.topics import ensure_topics
+from driftmill.scores import OTHER
+from driftmill_consumers.labelling.menu import Menu
+from driftmill_consumers.labelling.queue import CLAIM_SECONDS, IDS_KEPT, REQUESTS_KEPT, Claim, Queue
+from driftmill_consumers.reader import Reader, decode, last
+
+_SEND_SECONDS = 10.0
+_RECENT_STATUSES = 100
+
+
+class _Answer(msgspec.Struct):
+    id: Id
+    label: Label
+
+
+class Inbox:
+    def __init__(self, reader: Reader, person: str) -> None:
+        self.queue = Queue(person, uuid.uuid4().hex)
+        self.menu = Menu()
+        self._reader = reader
+        self._topics = topics = reader.config.topic_names()
+        self._held: str | None = None
+        self._claimed = 0.0
+        reader.require(topics.label_requests, topics.labels, topics.status)
+        ensure_topics(reader.config, ["label_claims"])
+        settings = {"delivery.timeout.ms": int(_SEND_SECONDS * 1000), "linger.ms": 0}
+        self._producer = Producer(producer_settings(reader.config) | settings)
+        # Every other offset may be a transaction marker.
+        reader.join(topics.label_requests, last(2 * REQUESTS_KEPT))
+        reader.join(topics.labels, last(IDS_KEPT))
+        reader.join(topics.label_claims, last(IDS_KEPT))
+        reader.join(topics.status, last(_RECENT_STATUSES))
+        self._take(reader.backlog())
+
+    def refresh(self) -> None:
+        """Reads what has come, and keeps the claim on the request that is being shown."""
+        self._take(self._reader.poll(0.01))
+        if self._held is not None and time.time() > self._claimed + CLAIM_SECONDS / 2:
+            self._claim(self._held, "take")
+
+    def take_next(self) -> LabelRequest | None:
+        """Of two sessions that reach for one request, the claim that Kafka put first wins."""
+        self.refresh()
+        while available := self.queue.available(time.time()):
+            row_id = as_text(available[0].id)
+            self._held = row_id
+            self._claim(row_id, "take")
+            is_won = self.queue.holder(row_id, self._claimed) == self.queue.session
+            if is_won and not self.queue.is_answered(row_id):
+                return available[0]
+            self._held = None
+        return None
+
+    def answer(self, request: LabelRequest, label: Label) -> bool:
+        """Returns once Kafka has the answer; False, sending nothing, if another has come meanwhile."""
+        self._held = None
+        self.refresh()
+        row_id = as_text(request.id)
+        if self.queue.is_answered(row_id):
+            return False
+        self._send(self._topics.labels, row_id, {"id": request.id, "label": label})
+        self.queue.add_answer(row_id)
+        self.menu.add_label(label)
+        return True
+
+    def give_up(self, action: Literal["release", "skip"]) -> None:
+        """Leaves the request to others; after a skip this person is not asked again."""
+        row_id, self._held = self._held, None
+        if row_id is not None:
+            self._claim(row_id, action)
+
+    def close(self) -> None:
+        # Were the broker away, the claim would run out by itself.
+        with contextlib.suppress(UserError):
+            self.give_up("release")
+
+    def _claim(self, row_id: str, action: Literal["take", "release", "skip"]) -> None:
+        self._claimed = time.time()
+        claim = Claim(1, row_id, action, self.queue.person, self.queue.session, self._claimed)
+        self._reader.await_message(self._send(self._topics.label_claims, row_id, claim))
+        self._take(self._reader.backlog())
+
+    def _send(self, topic: str, key: str, value: Any) -> Message:
+        reports: list[tuple[KafkaError | None, Message]] = []
+        self._producer.produce(
+            topic,
+            msgspec.json.encode(value),
+            key.encode(),
+            on_delivery=lambda *report: reports.append(report),
+        )
+        self._producer.flush()
+        error, message = reports[0]
+        if error:
+            raise UserError(f"cannot write to {topic}: {error.str()}")
+        return message
+
+    def _take(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            topic = message.topic()
+            if topic == self._topics.label_requests and (request := decode(message, LabelRequest)):
+                self.queue.add_request(request)
+                for label in request.prediction, *(neighbour.label for neighbour in request.neighbours):
+                    if label is not None:
+                        self.menu.add_label(label)
+            elif topic == self._topics.labels and (answer := decode(message, _Answer)):
+                self.queue.add_answer(as_text(answer.id))
+                self.menu.add_label(answer.label)
+            elif topic == self._topics.label_claims and (claim := decode(message, Claim)):
+                self.queue.add_claim(claim)
+            elif topic == self._topics.status and (status := decode(message, Status)):
+                sizes = status.predicted | {name: sum(row.values()) for name, row in status.confusion.items()}
+                for name in sizes.keys() - {OTHER} if status.clusters is None else ():
+                    self.menu.add_name(name, sizes[name])

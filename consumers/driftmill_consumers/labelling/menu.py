@@ -1,0 +1,56 @@
+"""The classes on offer, each with its key and its JSON type."""
+
+import contextlib
+
+import msgspec
+
+from driftmill import limits
+from driftmill.rows import Label, as_text
+from driftmill_consumers.summary import class_order
+
+SKIP, NEW, WHOLE, QUIT = "s", "n", "w", "q"
+_KEYS = [key for key in "1234567890abcdefghijklmnopqrstuvwxyz" if key not in (SKIP, NEW, WHOLE, QUIT)]
+
+
+class Menu:
+    def __init__(self) -> None:
+        self.keys: dict[str, str] = {}
+        """Class names by key. A key keeps its class for the whole session."""
+        self.sizes: dict[str, int] = {}
+        """Every known class, with a rough count that decides which get a key."""
+        self._typed: dict[str, Label] = {}
+
+    def add_label(self, label: Label) -> None:
+        name = as_text(label)
+        self.add_name(name, self.sizes.get(name, 0) + 1)
+        if name in self.sizes:
+            self._typed.setdefault(name, label)
+
+    def add_name(self, name: str, size: int) -> None:
+        """For statuses, which give a class's text but not its type."""
+        if name in self.sizes or len(self.sizes) < limits.CLASSES:
+            self.sizes[name] = max(size, self.sizes.get(name, 0))
+
+    def deal_keys(self) -> None:
+        free = [key for key in _KEYS if key not in self.keys]
+        waiting = sorted(self.sizes.keys() - self.keys.values(), key=lambda name: (-self.sizes[name], name))
+        # The class 3 must be on the key 3.
+        for name in sorted(waiting[: len(free)], key=lambda name: (name not in free, class_order(name))):
+            key = name if name in free else next((key for key in free if self._is_spare(key)), free[0])
+            free.remove(key)
+            self.keys[key] = name
+
+    def label(self, name: str) -> Label:
+        """The class as the stream spells it. A new one is a number or boolean only if all others are."""
+        if name in self._typed:
+            return self._typed[name]
+        kinds = {type(label) for label in self._typed.values()}
+        for family, kind in ({bool}, bool), ({int, float}, int | float):
+            if kinds and kinds <= family:
+                with contextlib.suppress(msgspec.DecodeError):
+                    return msgspec.json.decode(name, type=kind)
+        return name
+
+    def _is_spare(self, key: str) -> bool:
+        """Among numbered classes, a digit is kept for the class of that name."""
+        return key.isalpha() or not any(known.isdecimal() for known in self.sizes)

@@ -1,0 +1,128 @@
+"""Adds up an operator's statuses across partitions, for every view to draw from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftmill.events import ALARM_KINDS, DriftEvent, Score, Status
+from driftmill.scores import score
+
+ESTIMATE_NOTE = (
+    "Accuracy rests on the labels that came unasked or were requested at random; "
+    "labels that a model chose are a biased sample and are not scored."
+)
+_FOLLOWED = (
+    "predictions",
+    "scored",
+    "correct",
+    "majority_correct",
+    "last_label_correct",
+    "labels_learned",
+    "labels_requested",
+)
+
+
+@dataclass(eq=False)
+class Summary:
+    operator: str
+    learner: str
+    partitions: int
+    counts: Counter[str]
+    confusion: dict[str, Counter[str]]
+    total: Score
+    recent: Score
+    pending: int
+    lag: int
+    clusters: int | None
+    """Of the partition that has most; None for a classifier."""
+    times: np.ndarray
+    curves: dict[str, np.ndarray]
+    """Some of the counts, as they stood at each of the times."""
+
+    def position(self, event: DriftEvent) -> int:
+        """An event's place in the whole stream, of which each partition sees an even share."""
+        return min(event.row * self.partitions, self.counts["predictions"])
+
+    def is_own_alarm(self, event: DriftEvent) -> bool:
+        return event.operator == self.operator and event.kind in ALARM_KINDS
+
+    def share(self, count: str, places: np.ndarray, labels: float) -> np.ndarray:
+        """A count per scored label over the `labels` before each place; NaN where too few were scored."""
+        rows, scored = self.curves["predictions"], self.curves["scored"]
+        end = np.interp(places, rows, scored)
+        start = np.maximum(end - labels, scored[0])
+        gained = np.interp(end, scored, self.curves[count]) - np.interp(start, scored, self.curves[count])
+        return gained / np.where(end - start >= max(labels / 4, 1), end - start, np.nan)
+
+
+def summarise(history: Sequence[Status]) -> Summary:
+    """From the statuses of one operator, of any partitions. There must be at least one."""
+    history = sorted(history, key=lambda status: status.time)
+    latest = list({status.partition: status for status in history}.values())
+    counts = _add(status.counts for status in latest)
+    confusion: dict[str, Counter[str]] = defaultdict(Counter)
+    for status in latest:
+        for truth, guesses in status.confusion.items():
+            confusion[truth].update(guesses)
+    clusters = [status.clusters for status in latest if status.clusters is not None]
+    return Summary(
+        operator=history[-1].operator,
+        learner=history[-1].learner,
+        partitions=len(latest),
+        counts=counts,
+        confusion=dict(confusion),
+        total=latest[0].total if len(latest) == 1 else _total(confusion, [s.total for s in latest]),
+        recent=_pool([status.recent for status in latest], Score()),
+        pending=sum(status.pending for status in latest),
+        lag=sum(status.lag for status in latest),
+        clusters=max(clusters, default=None),
+        times=np.array([status.time for status in history]),
+        curves=dict(zip(_FOLLOWED, _curves(history).T, strict=True)),
+    )
+
+
+def class_order(name: str) -> tuple[bool, int, str]:
+    """Sorts 2 before 10, and numbers before words."""
+    return (not name.isdecimal(), len(name) if name.isdecimal() else 0, name.casefold())
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None or np.isnan(share) else f"{share:.1%}"
+
+
+def _add(counts: Iterable[dict[str, float]]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for each in counts:
+        total.update({name: round(count) for name, count in each.items()})
+    return total
+
+
+def _curves(history: Sequence[Status]) -> np.ndarray:
+    counts = np.array([[status.counts.get(name, 0) for name in _FOLLOWED] for status in history], float)
+    partitions = np.array([status.partition for status in history])
+    total = np.zeros_like(counts)
+    for partition in np.unique(partitions):
+        own = partitions == partition
+        # Until its first status a partition stands at that status, so that it joins with no jump.
+        total += counts[own][np.maximum(np.cumsum(own) - 1, 0)]
+    return total
+
+
+def _total(confusion: dict[str, Counter[str]], scores: list[Score]) -> Score:
+    guessed = sum(confusion.values(), Counter[str]())
+    names = list(confusion)
+    tallies = [[confusion[name].total(), guessed[name], confusion[name][name]] for name in names]
+    truth, called, hits = np.array(tallies, np.int64).reshape(-1, 3).T
+    return _pool(scores, score(truth, called, hits, names))
+
+
+def _pool(scores: list[Score], pooled: Score) -> Score:
+    """Fills in the scores that are plain means over labels."""
+    pooled.scored = sum(each.scored for each in scores)
+    if pooled.scored:
+        for name in ("accuracy", "majority_accuracy", "last_label_accuracy"):
+            hits = sum((getattr(each, name) or 0.0) * each.scored for each in scores)
+            setattr(pooled, name, hits / pooled.scored)
+    return pooled

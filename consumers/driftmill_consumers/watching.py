@@ -1,0 +1,125 @@
+"""The live view of a pipeline."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from driftmill.events import DriftEvent
+from driftmill_consumers import drawing
+from driftmill_consumers.drawing import COLOURS, GUTTER, plain
+from driftmill_consumers.summary import Summary, percent
+
+_RATE_SECONDS = 5.0
+_IDLE_SECONDS = 10.0
+_LISTED_EVENTS = 3
+_NOTE = "Scored on unasked and randomly requested labels only; chosen ones are biased."
+
+
+def view(
+    name: str, summaries: list[Summary], drifts: Sequence[DriftEvent], now: float, width: int, height: int
+) -> RenderableType:
+    title = plain(f"Pipeline {name}", "bold")
+    if not summaries:
+        return Group(title, Text("No operator has reported in the last day. Are a worker and records there?"))
+    first, by_name = summaries[0], {summary.operator: summary for summary in summaries}
+    title.append(f"   {_activity(summaries, now)}", "not bold")
+    events = sorted((event for event in drifts if event.operator in by_name), key=lambda event: event.time)
+    listed = [
+        plain(f"▲ {drawing.describe(event, by_name[event.operator].position(event))}", "red")
+        for event in events[-_LISTED_EVENTS:]
+    ]
+    head: list[RenderableType] = [
+        title,
+        plain(_labels(summaries)),
+        "",
+        _scores(summaries),
+        Text(_NOTE, "dim"),
+    ]
+    lines = int(np.clip(height - len(summaries) - 17, 3, 10))
+    return Group(*head, *_history(first, events, width, lines), *listed)
+
+
+def figures(summaries: list[Summary], drifts: Sequence[DriftEvent]) -> dict[str, Any]:
+    """The same as one JSON object."""
+    operators = {
+        summary.operator: {
+            "learner": summary.learner,
+            "time": float(summary.times[-1]),
+            "counts": dict(summary.counts),
+            "recent": summary.recent,
+            "total": summary.total,
+            "pending": summary.pending,
+            "lag": summary.lag,
+            "clusters": summary.clusters,
+        }
+        for summary in summaries
+    }
+    return msgspec.to_builtins({"operators": operators, "drifts": list(drifts)})
+
+
+def _activity(summaries: list[Summary], now: float) -> str:
+    ahead = max(summaries, key=lambda summary: summary.counts["predictions"])
+    times, rows = ahead.times, ahead.curves["predictions"]
+    lag = max(summary.lag for summary in summaries)
+    parts = [f"{rows[-1]:,.0f} records"]
+    if now - times[-1] > _IDLE_SECONDS:
+        parts.append(f"last activity {_duration(now - times[-1])} ago")
+    elif span := min(np.ptp(times), _RATE_SECONDS):
+        parts.append(f"{(rows[-1] - np.interp(times[-1] - span, times, rows)) / span:,.0f} a second")
+    return "   ".join([*parts, f"lag {lag:,} blocks" if lag else "no lag"])
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"
+
+
+def _labels(summaries: list[Summary]) -> str:
+    learned = max(summary.counts["labels_learned"] for summary in summaries)
+    asked, expired = (sum(s.counts[f"labels_{fate}"] for s in summaries) for fate in ("requested", "expired"))
+    waiting = sum(summary.pending for summary in summaries)
+    return f"Labels: {learned:,} learned, {asked:,} requested, {waiting:,} waiting, {expired:,} expired"
+
+
+def _scores(summaries: list[Summary]) -> Table:
+    rows: list[list[Text | str]] = []
+    for place, summary in enumerate(summaries):
+        name, total = plain(summary.operator, COLOURS[place % len(COLOURS)]), summary.total
+        scores: list[Text | str] = [
+            Text(percent(summary.recent.accuracy), "bold"),
+            *map(percent, (total.accuracy, total.balanced_accuracy)),
+            f"{total.scored:,}",
+        ]
+        if summary.clusters is not None:
+            scores = [f"{summary.clusters:,} clusters", "", "", ""]
+        rows.append([name, f"{summary.counts['predictions']:,}", *scores, f"{summary.counts['drifts']:,}"])
+    first = summaries[0]
+    if first.total.scored:
+        for baseline, score in ("majority class", "majority_accuracy"), ("last label", "last_label_accuracy"):
+            shares = [percent(getattr(scores, score)) for scores in (first.recent, first.total)]
+            rows.append([Text(cell, "dim") for cell in (baseline, "", *shares)])
+    headings = ["operator", "predicted", "lately", "accuracy", "balanced", "scored", "alarms"]
+    return drawing.scoreboard(headings, rows)
+
+
+def _history(summary: Summary, events: list[DriftEvent], width: int, lines: int) -> list[Text]:
+    rows, scored = summary.curves["predictions"], summary.curves["scored"]
+    if not np.ptp(rows) or not np.ptp(scored):
+        return []
+    edges = np.linspace(rows[0], rows[-1], max(width - GUTTER, 10) + 1)
+    window = max(round(np.ptp(scored) / 40), 50)
+    asked = np.diff(np.interp(edges, rows, summary.curves["labels_requested"]))
+    alarms = [summary.position(event) for event in events if summary.is_own_alarm(event)]
+    return [
+        plain(""),
+        plain(f"Accuracy of {summary.operator}, over {window:,} scored labels at a time"),
+        *drawing.timeline(summary.share("correct", edges[1:], window), asked, lines),
+        drawing.strip("drift", drawing.marks(alarms, edges, "▲"), "red"),
+        drawing.axis(edges),
+    ]

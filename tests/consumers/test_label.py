@@ -1,0 +1,158 @@
+import json
+import re
+import signal
+import termios
+import time
+
+import msgspec
+import pytest
+
+from driftmill.events import LabelRequest, Neighbour
+from driftmill.runtime.topics import ensure_topics
+from driftmill_consumers.labelling.menu import Menu
+from driftmill_consumers.labelling.queue import CLAIM_SECONDS, REQUESTS_KEPT, Claim, Queue
+from tests.consumers.terminal import address, exit_status, on_terminal
+from tests.pipeline import Worker, blob_label, blobs, configured, driftmill, read, send, wait_until
+
+TOMORROW = time.time() + 86_400
+
+
+def request(row_id, age=0, prediction=3, record=None):
+    neighbours = [Neighbour(3, 0.1, {"bytes": 400.0}), Neighbour(1, 0.7, {"bytes": 91.0})]
+    raw = msgspec.Raw(json.dumps(record or {"bytes": 420, "tls": {"version": "1.3"}}))
+    return LabelRequest(
+        row_id, "auto", "uncertain", raw, prediction, 0.61, ["bytes"], neighbours, TOMORROW - age
+    )
+
+
+def ask(config, *requests):
+    ensure_topics(config, ["labels", "status"])
+    send(config, "label_requests", requests)
+
+
+def next_card(terminal):
+    """The id and text of the next request, once it waits for a key."""
+    terminal.expect(r"Record (\S+?)[\s\x1b]")
+    row_id = terminal.match[1]
+    terminal.expect_exact("quit")
+    return row_id, re.sub(r"\s+", " ", re.sub(r"\x1b\[[0-9;]*m", "", terminal.before))
+
+
+def test_a_person_answers_skips_quits_and_resumes(config):
+    ask(config, *(request(row_id, age) for age, row_id in enumerate([7, "b", "c", "d", "e"])))
+    ask(config, request("expired", age=90_000))
+    with on_terminal("label", *address(config)) as terminal:
+        _, card = next_card(terminal)
+        for text in ("tls.version 1.3", "guesses 3, 61% sure", "nearest 3 nearest 1 bytes 420 400 91"):
+            assert text in card
+        assert "5 waiting" in card
+        terminal.send("\r")
+        assert next_card(terminal)[0] == "b"
+        terminal.send("1")
+        assert next_card(terminal)[0] == "c"
+        terminal.send("s")
+        assert next_card(terminal)[0] == "d"
+        terminal.send("q")
+        terminal.expect_exact("2 answered, 1 skipped.")
+        assert exit_status(terminal) == 0
+
+    with on_terminal("label", *address(config)) as terminal:
+        assert next_card(terminal)[0] == "d"
+        terminal.send("n")
+        terminal.expect_exact("Class name")
+        terminal.sendline("8")
+        assert next_card(terminal)[0] == "e"
+        terminal.send("8")
+        terminal.expect_exact("No request is waiting")
+        ask(config, request("late", prediction="\x1b[2J", record={"[/b]": "\x1b]0;title\x07"}))
+        _, card = next_card(terminal)
+        assert "[/b] \\x1b]0;title\\x07" in card
+        assert "\x1b" not in card
+        terminal.kill(signal.SIGTERM)
+        terminal.expect_exact("2 answered")
+        assert exit_status(terminal) == 0
+        assert termios.tcgetattr(terminal.child_fd)[3] & termios.ECHO
+    answers = [(answer["id"], answer["label"]) for answer in read(config, "labels")]
+    assert answers == [(7, 3), ("b", 1), ("d", 8), ("e", 8)]
+
+
+def test_two_people_share_one_partition(config):
+    ask(config, *(request(row_id, age) for age, row_id in enumerate("abc")))
+    with (
+        on_terminal("label", *address(config), "--as", "one") as one,
+        on_terminal("label", *address(config), "--as", "two") as two,
+    ):
+        first, second = next_card(one)[0], next_card(two)[0]
+        assert {first, second} == {"a", "b"}
+        one.send("s")
+        assert next_card(one)[0] == "c"
+        two.send("1")
+        assert next_card(two)[0] == first
+    assert read(config, "labels") == [{"id": second, "label": 1}]
+
+
+def test_a_worker_learns_the_answer(config):
+    with Worker(configured(config, "elm")) as worker:
+        send(config, "records", blobs(300) + blobs(200, 300, labelled=False))
+        with on_terminal("label", *address(config)) as terminal:
+            row_id, card = next_card(terminal)
+            assert f"guesses {blob_label(int(row_id))}" in card
+            terminal.send("\r")
+            wait_until(lambda: worker.metric("driftmill_labels_answered_total") == 1)
+
+
+def test_without_a_terminal_it_says_what_a_program_should_do():
+    done = driftmill("label", input="")
+    assert done.returncode == 2
+    assert "driftmill.labels" in done.stderr
+
+
+def test_the_first_claim_wins_until_it_runs_out():
+    queue, now = Queue("one", "mine"), time.time()
+    queue.add_request(request("a"))
+    queue.add_claim(Claim(1, "a", "take", "two", "theirs", now))
+    for action in ("take", "release"):
+        queue.add_claim(Claim(1, "a", action, "one", "mine", now + 1))
+        assert not queue.available(now + 2)
+    assert len(queue.available(now + CLAIM_SECONDS)) == 1
+
+
+def test_an_answer_read_before_its_request_still_closes_it_and_the_queue_is_bounded():
+    queue, sample = Queue("one", "mine"), request(0)
+    queue.add_answer("3")
+    queue.add_request(request(3))
+    assert not queue.available(0)
+    for row_id in range(REQUESTS_KEPT + 50):
+        queue.add_request(msgspec.structs.replace(sample, id=row_id))
+    assert len(queue.available(0)) == REQUESTS_KEPT
+
+
+@pytest.mark.parametrize(
+    ("known", "typed", "label"),
+    [
+        (["3", "4"], "5", "5"),
+        ([3, 4], "5", 5),
+        ([3, 4], "other", "other"),
+        ([3, 4], "007", "007"),
+        ([True], "false", False),
+        ([3, "web"], "3", 3),
+        ([], "5", "5"),
+    ],
+)
+def test_an_answer_keeps_the_json_type_of_the_streams_classes(known, typed, label):
+    menu = Menu()
+    for each in known:
+        menu.add_label(each)
+    assert json.dumps(menu.label(typed)) == json.dumps(label)
+
+
+def test_keys_never_move_and_a_digit_means_its_own_class():
+    menu = Menu()
+    for labels in ([7, 2, 12], [1, *range(100, 150)]):
+        before = dict(menu.keys)
+        for label in labels:
+            menu.add_label(label)
+        menu.deal_keys()
+        assert before.items() <= menu.keys.items()
+    assert [menu.keys[key] for key in "127a"] == ["1", "2", "7", "12"]
+    assert not menu.keys.keys() & set("snwq")
