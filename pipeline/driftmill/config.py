@@ -1,5 +1,6 @@
 """The settings of a pipeline, as its TOML file spells them."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +15,8 @@ DEFAULT_NAME = "driftmill"
 DEFAULT_LEARNER = "auto"
 DEFAULT_CHUNK = 100
 DEFAULT_LABEL_BUDGET = 0.05
+
+_ADDRESS = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?")
 
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*\Z", max_length=100)]
 TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+\Z", max_length=249)]
@@ -133,6 +136,10 @@ def parse_config(settings: dict[str, Any]) -> Config:
         raise UserError(f"wrong setting: {str(error).replace('`$.', '`')}") from error
     _refuse_repeats("operator", [operator.name for operator in config.resolved_operators()])
     _refuse_repeats("topic", list(msgspec.structs.astuple(config.topic_names())))
+    if not all(_ADDRESS.fullmatch(address.strip()) for address in config.broker.split(",")):
+        raise UserError(
+            f"wrong setting: `broker` is {config.broker!r}, not HOST:PORT or a list of them with commas"
+        )
     if config.fields.id == config.fields.label:
         raise UserError(f"wrong setting: `fields.id` and `fields.label` are both {config.fields.id!r}")
     return config

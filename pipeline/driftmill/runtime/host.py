@@ -87,6 +87,7 @@ class Host:
 
     def start(self) -> None:
         self.committer = asyncio.create_task(self._keep_committing())
+        self.site.telemetry.set_failed(self.name, self.partition, False)
         self._check_live()
 
     @property

@@ -5,7 +5,7 @@ open, and start again from what is committed.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -73,7 +73,14 @@ class Outbox:
             group.commit(offsets=offsets, asynchronous=False)
 
     def flush(self) -> None:
-        if self._producer.flush(2 * PATIENCE_SECONDS) or self._failure:
+        try:
+            unsent = self._producer.flush(2 * PATIENCE_SECONDS)
+        except SystemError as error:
+            # The client reports deliveries on top of a fatal error, such as being fenced, which Python wraps so.
+            raise KafkaException(
+                self._failure or KafkaError(KafkaError._FATAL, str(error.__cause__))
+            ) from error
+        if unsent or self._failure:
             raise KafkaException(self._failure or KafkaError(KafkaError._MSG_TIMED_OUT))
 
     def append(self, entry: Entry, partitions: list[int], **options: Any) -> None:
@@ -90,6 +97,7 @@ class Outbox:
 
     def close(self) -> None:
         # Whatever is still queued belongs to a transaction that will never commit.
-        self._producer.purge(blocking=False)
-        self._producer.poll(0)
+        with suppress(KafkaException, SystemError):
+            self._producer.purge(blocking=False)
+            self._producer.poll(0)
         del self.send, self._producer

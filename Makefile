@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: demo install test lint chaos bench reproduce
+
+demo: install
+	$(BIN)/driftmill demo
+
+install: .venv/.installed
+
+test: .venv/.installed-dev
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+chaos: .venv/.installed-dev
+	$(BIN)/python -m tests.chaos
+
+bench: .venv/.installed-bench
+	$(BIN)/python -m benchmarks
+
+reproduce: .venv/.installed-bench
+	$(BIN)/python -m benchmarks.reproduce
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[$*]'
+	@touch $@ .venv/.installed

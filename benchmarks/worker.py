@@ -1,0 +1,150 @@
+"""Records per CPU-second of the whole worker beside its rivals, on Apache Kafka, and the worker's memory."""
+
+import contextlib
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import msgspec
+import psutil
+from confluent_kafka import Consumer, TopicPartition
+
+from benchmarks import rig, tables
+from benchmarks.report import publish, table
+from driftmill.config import OperatorConfig, Topics
+from driftmill.runtime.connection import consumer_settings
+from driftmill.runtime.topics import ensure_topics
+from tests.pipeline import Worker, configured, send
+
+ROWS = 1_000_000
+SAMPLE_SECONDS = 0.25
+MB = 1e6
+
+
+def watch(processes, progress, rows):
+    """Samples rows done, CPU seconds and the largest memory until `rows` are done."""
+    handles, samples, deadline = [psutil.Process(each.pid) for each in processes], [], time.monotonic() + 900
+    while not samples or samples[-1][0] < rows:
+        assert time.monotonic() < deadline
+        assert all(each.poll() is None for each in processes)
+        time.sleep(SAMPLE_SECONDS)
+        cpu = sum(sum(handle.cpu_times()[:2]) for handle in handles)
+        samples.append((progress(), cpu, max(handle.memory_info().rss for handle in handles)))
+    return samples
+
+
+def rate(samples):
+    """Leaves out start-up and the first tenth of the rows."""
+    first = next(sample for sample in samples if sample[0] >= samples[-1][0] / 10)
+    return (samples[-1][0] - first[0]) / (samples[-1][1] - first[1])
+
+
+class Bench:
+    def __init__(self, address, covertype):
+        self.address, self.covertype, self.topics = address, covertype, {}
+
+    def records(self, form="json", labelled=True, partitions=1, rows=ROWS):
+        """A topic that holds these records already, filled once."""
+        key = form, labelled, partitions, rows
+        if key not in self.topics:
+            config = rig.new_config(self.address, partitions=partitions)
+            send(config, "records", getattr(self.covertype, form)(rows, labelled))
+            self.topics[key] = config.topic_names().records
+        return self.topics[key]
+
+    def rival(self, kind, rows):
+        config = rig.new_config(self.address)
+        ensure_topics(config, ["predictions"])
+        where = TopicPartition(config.topic_names().predictions, 0)
+        command = [sys.executable, "-m", "benchmarks.rivals", kind, self.address, config.name, self.records()]
+        with contextlib.closing(Consumer(consumer_settings(config, "probe"))) as probe:
+            process = subprocess.Popen(command)
+            try:
+                return watch([process], lambda: probe.get_watermark_offsets(where)[1], rows)
+            finally:
+                process.kill()
+                process.wait()
+
+    def worker(self, learner="randpg", workers=1, program=("-m", "driftmill"), rows=ROWS, **options):
+        source = {key: options.pop(key) for key in ("form", "labelled") if key in options}
+        records = self.records(**source, partitions=options.get("partitions", 1), rows=rows)
+        config = rig.new_config(self.address, topics=Topics(records=records), **options)
+        config = configured(config, OperatorConfig(learner=learner))
+        if source.get("form") == "arrow":
+            config = msgspec.structs.replace(config, prediction_format="arrow")
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self.covertype.answering(config))
+            self.running = [Worker(config, program=program) for _ in range(workers)]
+            for each in self.running:
+                stack.enter_context(each)
+            return watch(
+                [each.process for each in self.running],
+                lambda: sum(each.metric("driftmill_predictions_total") for each in self.running),
+                rows,
+            )
+
+
+def peak(samples, start, end):
+    """The most memory while rows `start` to `end` were done, with the sample that ends the stretch."""
+    first, last = (next(i for i, sample in enumerate(samples) if sample[0] >= rows) for rows in (start, end))
+    return f"{max(sample[2] for sample in samples[first : last + 1]) / MB:.0f} MB"
+
+
+def main():
+    parser = tables.parser(__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    with rig.broker() as address:
+        bench = Bench(address, rig.Covertype(options.data))
+        contenders = {
+            "Plain Faust agent, no learner": lambda: bench.rival("faust", 60_000),
+            "Faust around River's forest, 5% labels": lambda: bench.rival("river", 30_000),
+            "Bare confluent-kafka loop, no learner": lambda: bench.rival("bare", ROWS),
+            "Worker, randpg, every label": bench.worker,
+            "The same without exactly-once": lambda: bench.worker(exactly_once=False),
+            "The same in Arrow blocks": lambda: bench.worker(form="arrow"),
+            "Worker, randpg, 5% budget": lambda: bench.worker(labelled=False),
+            "Worker, auto, 5% budget": lambda: bench.worker("auto", labelled=False),
+            "One worker on two partitions": lambda: bench.worker(partitions=2),
+            "Two workers on two partitions": lambda: bench.worker(partitions=2, workers=2),
+        }
+        runs = {name: [] for name in contenders}
+        for _ in range(options.repeats):
+            for name, run in contenders.items():
+                runs[name].append(run())
+                print(f"{name}: {rate(runs[name][-1]):,.0f}", file=sys.stderr)
+        short = bench.worker(rows=ROWS // 10)
+        bench.worker(program=[Path(__file__).with_name("metered_worker.py")])
+        metrics_share = float(re.search(r"metrics share (\S+)", bench.running[0].output)[1])
+
+    rates = {name: [rate(samples) for samples in each] for name, each in runs.items()}
+    faust, river, bare, worker, loose, arrow, _, auto, one, two = map(statistics.median, rates.values())
+    spread = [
+        (name, f"{statistics.median(r):,.0f}", f"{min(r):,.0f} to {max(r):,.0f}") for name, r in rates.items()
+    ]
+    ratios = [
+        ("Worker to plain Faust", f"{worker / faust:.1f}", "20"),
+        ("Worker to the bare loop", f"{worker / bare:.2f}", "0.5"),
+        ("auto at 5% to Faust around River", f"{auto / river:.1f}", "10"),
+        ("With exactly-once to without", f"{worker / loose:.2f}", "0.8"),
+        ("Arrow to JSON", f"{arrow / worker:.1f}", "4"),
+        ("Two workers to one", f"{two / one:.2f}", "0.85"),
+        ("CPU time outside metrics, scraped four times a second", f"{1 - metrics_share:.3f}", "0.97"),
+    ]
+    parts = [
+        table(["", "Records per CPU-second", "Range"], spread),
+        table(["Ratio", "Measured", "Aim"], ratios),
+    ]
+    publish("benchmarks", "worker", "\n\n".join(parts))
+    stretches = [(100_000, 300_000), (300_000, 650_000), (650_000, ROWS)]
+    memory = [(name, *(peak(runs[name][0], *each) for each in stretches)) for name in list(runs)[3:8]]
+    header = ["Most memory, records", *(f"{start:,} to {end:,}" for start, end in stretches)]
+    backlog = f"With a backlog of {ROWS // 10:,} instead of {ROWS:,}, the first of these peaks at {peak(short, 0, ROWS // 10)}."
+    publish("benchmarks", "memory", f"{table(header, memory)}\n\n{backlog}")
+
+
+if __name__ == "__main__":
+    main()
