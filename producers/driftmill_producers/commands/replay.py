@@ -14,7 +14,14 @@ from driftmill.cli.options import json_option, pipeline_options
 from driftmill.config import Config
 from driftmill.errors import UserError
 from driftmill.text import printable
-from driftmill_producers.commands.options import File, limit_option, shuffle_option, warn, warn_of_rejects
+from driftmill_producers.commands.options import (
+    File,
+    limit_option,
+    reading_options,
+    shuffle_option,
+    warn,
+    warn_of_rejects,
+)
 
 if TYPE_CHECKING:
     from driftmill_producers.replay.job import Replay, Tally
@@ -23,9 +30,7 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 
 
 @click.command()
-@click.argument("data", metavar="FILE|DATASET")
 @pipeline_options
-@click.option("--label", metavar="COLUMN", help="The label's column: a name, a position, or none.")
 @click.option(
     "--labels",
     type=click.Choice(["all", "requested", "none"]),
@@ -60,16 +65,14 @@ _POSITIVE = click.FloatRange(0, min_open=True)
     help="A JSON object for each row, or Arrow blocks of many.",
 )
 @json_option
-def replay(
-    config: Config, data: str, label: str | None, shuffle: int | None, as_json: bool, **options: Any
-) -> None:
+@reading_options
+def replay(config: Config, file: File, shuffle: int | None, as_json: bool, **options: Any) -> None:
     """Send a file's rows to the pipeline, with their labels or answering its requests."""
     _refuse_conflicts(shuffle, options)
     _on_signals(signal.default_int_handler)
     from driftmill_producers.replay.job import Plan, Replay
 
     plan = Plan(seed=shuffle or 0, **options)
-    file = File(data, label, None, None, (), (), (), "utf-8", None, None, None)
     source = file.open(config.fields, shuffle, plan.limit)
     job = Replay(config, source, plan)
     _on_signals(job.interrupt)
