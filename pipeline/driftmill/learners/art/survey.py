@@ -57,7 +57,7 @@ class Survey:
         return min(reach, 1.0) or _FALLBACK_REACH, bool(ratios[widest] >= _CLEAR_GAP)
 
     def _joining_heights(self) -> np.ndarray:
-        """The rising distances at which single linkage joins sizeable groups, from when most rows are in one."""
+        """The distances at which single linkage joins sizeable groups, once most rows are in such a group."""
         if not self.mean:
             return np.empty(0)
         count = len(self.sample)

@@ -10,37 +10,18 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from driftmill.learners.classifier import Classifier
 from driftmill.learners.feature_samples.judge import CONDITIONAL, FEATURE, STEADY, Judge, Rarity, Verdict
 from driftmill.learners.feature_samples.pseudo_labels import SeededClusters
+from driftmill.learners.feature_samples.samples import (
+    MEMORY_A_CLASS,
+    TRAINING_ROWS,
+    BalancedMemory,
+    Samples,
+    newest_of_each,
+)
 from driftmill.learners.feature_samples.svm import SupportVectorMachine
-from driftmill.state import Stateful
 
-TRAINING_ROWS = 2000
-MEMORY_A_CLASS = 500
 ENOUGH_OF_A_CLASS = 5
 _SHARPNESS = 1.5
 """Turns decision values into probabilities: a row on the margin of two classes gets 0.95."""
-
-
-def newest_of_each(y: np.ndarray, most: int) -> np.ndarray:
-    """A mask of each class's newest rows: `most`, or as many as keeps the total within `TRAINING_ROWS`."""
-    order = np.argsort(y, kind="stable")
-    newer = np.empty(len(y), np.int64)
-    newer[order] = np.searchsorted(y[order], y[order], side="right") - np.arange(len(y)) - 1
-    fitting = np.count_nonzero(np.cumsum(np.bincount(newer)) <= TRAINING_ROWS)
-    return newer < min(most, fitting)
-
-
-class Samples(Stateful):
-    """Encoded rows and their classes, oldest first."""
-
-    def __init__(self, features: int, most_a_class: int = TRAINING_ROWS) -> None:
-        self.most_a_class = most_a_class
-        self.x = np.empty((0, features), np.float32)
-        self.y = np.empty(0, np.int64)
-
-    def add(self, x: np.ndarray, y: np.ndarray) -> None:
-        x, y = np.concatenate([self.x, x]), np.concatenate([self.y, y])
-        keep = newest_of_each(y, self.most_a_class)
-        self.x, self.y = x[keep], y[keep]
 
 
 class FeatureSamples(Classifier):
@@ -53,18 +34,20 @@ class FeatureSamples(Classifier):
         "cost": [Interval(Real, 0, 1e6, closed="right")],
     }
 
-    def __init__(self, method: str = "memory", alpha: float = 0.05, cost: float = 10.0) -> None:
+    def __init__(self, method: str = "memory", alpha: float = 0.05, cost: float = 1.0) -> None:
         self.method = method
         self.alpha = alpha
         self.cost = cost
 
     def _start(self) -> None:
         super()._start()
+        if self.method == "memory":
+            self._memory = BalancedMemory(TRAINING_ROWS)
         self.rarity_ = Rarity()
         self.judge_ = Judge(self.alpha)
         self._wants_search = False
         """Set by a verdict of feature drift, and cleared by the policy that acts on it."""
-        self._from_search: np.ndarray | None = None
+        self._from_search = np.zeros(0, bool)
         """Set by the policy: which of the rows about to be learned answer its search."""
 
     @property
@@ -78,51 +61,64 @@ class FeatureSamples(Classifier):
     def _representatives(self) -> np.ndarray:
         return self.svm_.x[self.svm_.is_support | self.rarity_.is_rare(self.svm_.y)]
 
-    def estimate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def estimate(self, x: np.ndarray) -> tuple[np.ndarray, None]:
         proba = np.zeros((len(x), self.n_classes_), np.float32)
-        decision = self.svm_.decide(x)
-        proba[:, self.svm_.classes] = softmax(_SHARPNESS * decision, axis=1)
-        return proba, proba.argmax(axis=1)[:, None]
+        proba[:, self.svm_.classes] = softmax(_SHARPNESS * self.svm_.decide(x), axis=1)
+        return proba, None
 
     def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
-        self.rarity_, self._from_search = Rarity(), None
-        self.rarity_.add(y)
         self.spares_ = Samples(x.shape[1], ENOUGH_OF_A_CLASS)
         self.spares_.add(x, y)
-        self.round_, self.feature_samples_ = Samples(x.shape[1]), Samples(x.shape[1])
-        self.unlabelled_ = x[:0].copy()
-        self.clusters_: SeededClusters | None = None
         if self.method == "memory":
             self.svm_ = SupportVectorMachine(x.shape[1], self.cost)
             self.svm_.train(x, y, newest_of_each(y, MEMORY_A_CLASS))
-        else:
-            latest = len(self.svm_.y) if hasattr(self, "svm_") else len(y)
-            self._retrain(x[-latest:], y[-latest:])
+            return
+        self.round_, self.feature_samples_ = Samples(x.shape[1]), Samples(x.shape[1])
+        self.unlabelled_ = x[:0].copy()
+        self.clusters_: SeededClusters | None = None
+        latest = len(self.svm_.y) if hasattr(self, "svm_") else len(y)
+        self._retrain(x[-latest:], y[-latest:])
 
     def update(self, x: np.ndarray, y: np.ndarray, work: np.ndarray) -> None:
-        searched = np.zeros(len(y), bool) if self._from_search is None else self._from_search
-        self._from_search = None
-        is_short = (
-            self._is_starting
-            or (np.bincount(self.spares_.y, minlength=y.max() + 1)[y] < ENOUGH_OF_A_CLASS).any()
-        )
+        is_short = (np.bincount(self.spares_.y, minlength=y.max() + 1)[y] < ENOUGH_OF_A_CLASS).any()
         self.spares_.add(x, y)
-        verdict = self.judge_.hear((work[:, 0] == y)[~searched], self.rarity_.is_rare(y[~searched]))
+        if self.method == "memory":
+            self.svm_.train(x, y, newest_of_each(np.concatenate([self.svm_.y, y]), MEMORY_A_CLASS))
+        elif is_short:
+            self._retrain(np.concatenate([self.svm_.x, x]), np.concatenate([self.svm_.y, y]))
+
+    def _learn(self, rows: Rows, y: np.ndarray, seen: Assessment) -> None:
+        # A model brought back from an archive still holds the mask of its last chunk.
+        searched = self._from_search if len(self._from_search) == len(y) else np.zeros(len(y), bool)
+        self._from_search = np.zeros(0, bool)
+        probed, had_model = ~searched, self._encoder is not None
+        verdict = None
+        if had_model:
+            verdict = self.judge_.hear((seen.choice == y)[probed], self.rarity_.is_rare(y[probed]))
         self.rarity_.add(y)
+        super()._learn(rows, y, seen)
         if verdict:
             self._wants_search = verdict.kind == FEATURE
             if verdict.is_significant or (self.method == "paper" and verdict.kind != STEADY):
                 self._announce(verdict.kind, **verdict.detail)
-        if self.method == "memory":
-            self.svm_.train(x, y, newest_of_each(np.concatenate([self.svm_.y, y]), MEMORY_A_CLASS))
-            return
-        self.round_.add(x[~searched], y[~searched])
-        if is_short:
-            self._retrain(np.concatenate([self.svm_.x, x]), np.concatenate([self.svm_.y, y]))
-        if verdict:
-            self._act_on(verdict)
-        if searched.any():
-            self._take_search_answers(x[searched], y[searched])
+        if self.method == "paper" and had_model:
+            assert self._encoder is not None
+            x = self._encoder.transform(rows)
+            self.round_.add(x[probed], y[probed])
+            if verdict:
+                self._act_on(verdict)
+            if searched.any():
+                self._take_search_answers(x[searched], y[searched])
+
+    def _forget(self, keep: int) -> None:
+        """Spares the classes that are too rare among the newest rows. The paper's method has its own way."""
+        if self._encoder is not None and isinstance(self._memory, BalancedMemory):
+            y = self._memory.classes()
+            is_new = np.arange(len(y)) >= len(y) - keep
+            is_scarce = np.bincount(y[is_new], minlength=y.max() + 1) < ENOUGH_OF_A_CLASS
+            self._memory.keep(is_new | is_scarce[y])
+            rows, y = self._memory.recall()
+            self.rebuild(self._encoder.transform(rows), y)
 
     def _see_unlabelled(self, x: np.ndarray) -> None:
         """Called by the policy with the rows of a chunk that it has not asked about."""

@@ -12,9 +12,12 @@ from driftmill.state import Stateful
 
 TOLERANCE = 0.02
 """How far a margin may be from where the optimum would have it."""
+_SLACK = 0.1
+_NEAR_MARGIN = 1.3
+_MOST_ROUNDS = 4
 _STEPS_A_ROW = 20
 _BLOCK_ROWS = 2000
-_TIGHTNESS = 1.0
+_LEAST_SPAN = 2.0
 
 
 @njit(cache=True, nogil=True)
@@ -46,9 +49,9 @@ def descend(
             decision[row] += change * similar[row]
 
 
-def _kernel(a: np.ndarray, b: np.ndarray, gamma: float) -> np.ndarray:
-    exponent = squared_distances(a, b)
-    exponent *= -gamma
+def _kernel(a: np.ndarray, b: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    exponent = squared_distances(a * gain, b * gain)
+    np.negative(exponent, out=exponent)
     # The floor avoids subnormal numbers, which are slow.
     return np.exp(np.maximum(exponent, -40, out=exponent), out=exponent)
 
@@ -58,7 +61,7 @@ class SupportVectorMachine(Stateful):
 
     def __init__(self, features: int, cost: float) -> None:
         self.cost = cost
-        self.gamma = 1.0
+        self.gain = np.ones(features, np.float32)
         self.x = np.empty((0, features), np.float32)
         self.y = np.empty(0, np.int64)
         self.classes = np.empty(0, np.int64)
@@ -74,7 +77,7 @@ class SupportVectorMachine(Stateful):
         support = self.is_support
         vectors, coefficients = self.x[support], self.coefficients[support]
         blocks = np.array_split(x, 1 + len(x) // _BLOCK_ROWS)
-        return np.concatenate([_kernel(block, vectors, self.gamma) @ coefficients for block in blocks])
+        return np.concatenate([_kernel(block, vectors, self.gain) @ coefficients for block in blocks])
 
     def train(self, x: np.ndarray, y: np.ndarray, keep: np.ndarray) -> None:
         """Adds rows, and trains on those of the old and new rows together that `keep` marks."""
@@ -84,7 +87,9 @@ class SupportVectorMachine(Stateful):
         if np.array_equal(classes, self.classes):
             start = np.pad(self.coefficients, ((0, len(y)), (0, 0)))[keep]
         self.classes, self.coefficients = classes, start
-        self.gamma = _TIGHTNESS / max(float(self.x.var(axis=0).sum()), 1e-6)
+        # Scaling by the rows at hand keeps a field that has drifted far from drowning the others.
+        gain = 1 / np.maximum(np.ptp(self.x, axis=0), _LEAST_SPAN)
+        self.gain = gain / max(float(np.linalg.norm(gain * self.x.std(axis=0))), 1e-3)
         if len(classes) < 2:
             return
         member = self.y[:, None] == classes
@@ -95,19 +100,22 @@ class SupportVectorMachine(Stateful):
         self._solve(signs, limits)
 
     def _solve(self, signs: np.ndarray, limits: np.ndarray) -> None:
-        """Optimises over the support vectors and the rows inside the margin.
-
-        A row that this pushes into the margin is picked up by the next training.
-        """
-        decision = self.decide(self.x)
-        active = np.flatnonzero(self.is_support | (signs * decision < 1.1).any(axis=1))
-        gram = _kernel(self.x[active], self.x[active], self.gamma)
-        two_classes = len(self.classes) == 2
-        for column in range(1 if two_classes else len(self.classes)):
-            coefficients = self.coefficients[active, column]
-            descend(
-                gram, signs[active, column], limits[active, column], coefficients, decision[active, column]
-            )
-            self.coefficients[active, column] = coefficients
-        if two_classes:
-            self.coefficients[:, 1] = -self.coefficients[:, 0]
+        """Optimises over the rows in or near the margin, and again if that pushes others into it."""
+        active = np.zeros(len(self.y), bool)
+        for _ in range(_MOST_ROUNDS):
+            decision = self.decide(self.x)
+            margins = (signs * decision).min(axis=1)
+            if active.any() and not (margins[~active] < 1 - _SLACK).any():
+                return
+            active |= self.is_support | (margins < _NEAR_MARGIN)
+            gram = _kernel(self.x[active], self.x[active], self.gain)
+            two_classes = len(self.classes) == 2
+            for column in range(1 if two_classes else len(self.classes)):
+                part = (active, column)
+                coefficients = self.coefficients[part]
+                descend(gram, signs[part], limits[part], coefficients, decision[part])
+                self.coefficients[part] = coefficients
+            if two_classes:
+                self.coefficients[:, 1] = -self.coefficients[:, 0]
+            if active.all():
+                return
