@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from driftmill.learners.base import Assessment
 from driftmill.learners.classifier import Classifier
 from driftmill.learners.feature_samples.judge import CONDITIONAL, FEATURE, STEADY, Judge, Rarity, Verdict
 from driftmill.learners.feature_samples.pseudo_labels import SeededClusters
@@ -18,6 +19,7 @@ from driftmill.learners.feature_samples.samples import (
     newest_of_each,
 )
 from driftmill.learners.feature_samples.svm import SupportVectorMachine
+from driftmill.rows import Rows
 
 ENOUGH_OF_A_CLASS = 5
 _SHARPNESS = 1.5
