@@ -34,7 +34,9 @@ class Telemetry:
         ProcessCollector(namespace=_PREFIX, registry=self.registry)
 
         self._counts = {name: self._counter(name, text, operator=operators) for name, text in COUNTS.items()}
-        self._restores = self._counter("restores", "Partitions taken up.", operator=[*operators, JOINER])
+        self._restores = self._counter(
+            "restores", "Resumptions from a snapshot.", operator=[*operators, JOINER]
+        )
         self._drift = self._counter(
             "drift_events", "Drift alarms and notices.", operator=operators, kind=ALARM_KINDS
         )
