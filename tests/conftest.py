@@ -10,7 +10,12 @@ import hypothesis
 import pytest
 
 from driftmill.config import Config
+from driftmill.runtime.security import VARIABLE_PREFIX
 from tests.programs import running_broker
+
+# A developer's settings for a real cluster must not reach the tests.
+for variable in [name for name in os.environ if name.startswith((VARIABLE_PREFIX, "DRIFTMILL_BROKER"))]:
+    del os.environ[variable]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

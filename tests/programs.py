@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import socket
 
 import pytest
 
@@ -15,6 +16,11 @@ def unavailable(reason):
 
 def program(name):
     return shutil.which(name) or unavailable(f"{name} is not installed; .ci/install-tools installs it")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 @contextlib.contextmanager

@@ -72,7 +72,7 @@ def _refusal(error: KafkaError, credentials: Credentials) -> str | None:
     if error.code() == KafkaError._AUTHENTICATION:
         if offered := re.search(r"supported mechanisms: *([\w,-]+)", text):
             return f"offers {offered[1]}, not {credentials.mechanism}; set {VARIABLE_PREFIX}MECHANISM"
-        if "not valid given the current SASL state" in text:
+        if "not valid in current SASL state" in text:
             return "takes no user name or password on this port"
         return (
             f"refused the user {credentials.username!r} with {credentials.mechanism}; "
@@ -92,9 +92,10 @@ def _likely_cause(errors: Iterable[KafkaError], credentials: Credentials) -> str
     text = " ".join(error.str() for error in errors)
     if "Failed to resolve" in text:
         return ": no such host"
-    if re.search("Disconnected|SSL handshake|Invalid response size", text):
-        return (
-            f": it hangs up on {credentials.protocol}; "
-            f"if it is Kafka, set {VARIABLE_PREFIX}PROTOCOL to the protocol of that port"
-        )
-    return "; start one with `driftmill broker`, or name yours with --broker"
+    if "Connection refused" in text:
+        return "; start one with `driftmill broker`, or name yours with --broker"
+    # librdkafka reports nothing of a broker that hangs up on the wrong protocol.
+    return (
+        f": no answer to {credentials.protocol}; check the address, "
+        f"and set {VARIABLE_PREFIX}PROTOCOL if that port has another protocol"
+    )
