@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import msgspec
+from threadpoolctl import threadpool_limits
 
 from driftmill import state
 from driftmill.entries import Labelled
@@ -62,6 +63,7 @@ class _Replica:
         return {name: self.folds[name] for name in self.snapshots}
 
 
+@threadpool_limits.wrap(limits=1)
 def audit(config, ids, broken=()):
     """`ids` are those of the good records sent, and `broken` the bytes of the bad ones."""
     partitions = ensure_topics(config, ["log"])["log"]

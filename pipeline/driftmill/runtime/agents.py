@@ -5,6 +5,7 @@ stay unused, since each can lose data. This is the only module that reaches into
 version is pinned exactly.
 """
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,10 @@ from driftmill.runtime.recovery import gap_error
 from driftmill.runtime.store import JOINER, SESSION_SECONDS, workers_group
 
 _QUEUED_ENTRIES = 8
+
+# Faust logs its own life cycle under the module that subclasses it.
+logging.getLogger(__name__).propagate = False
+logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 
 class _Reader(driver.AIOKafkaConsumerThread):

@@ -4,6 +4,7 @@ Every failure has the same remedy: open a new outbox, which fences the old one a
 open, and start again from what is committed.
 """
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -31,6 +32,7 @@ class Outbox:
         settings = producer_settings(config) | {
             "compression.type": "lz4",
             "linger.ms": 20,
+            "logger": logging.getLogger("librdkafka"),
             "message.max.bytes": MESSAGE_BYTES,
             "message.timeout.ms": _TRANSACTION_SECONDS * 1000,
             "queue.buffering.max.messages": 0,
