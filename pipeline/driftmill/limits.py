@@ -9,6 +9,8 @@ CLASSES = 1000
 BLOCK_BYTES = 8 * 1024 * 1024
 """An Arrow message as it arrives."""
 BLOCK_UNPACKED_BYTES = 64 * 1024 * 1024
+BLOCK_PARTS = 1024
+"""Record batches and dictionaries in an Arrow message."""
 BLOCK_ROWS = 65_536
 BLOCK_CELLS = 2 * 1024 * 1024
 """Rows times columns of an Arrow message."""

@@ -69,6 +69,7 @@ FAULTS = {
     "bytes": (lambda: b"\xff" * (limits.BLOCK_BYTES + 1), "too-large"),
     "rows": (lambda: write_block(pa.table({"x": pa.nulls(limits.BLOCK_ROWS + 1)})), "too-large"),
     "cells": (lambda: write_block(pa.table({f"x{n}": pa.nulls(60_000) for n in range(40)})), "too-large"),
+    "parts": (lambda: stream(pa.concat_tables([pa.table({"x": [1]})] * 1025)), "too-large"),
     "one long list": (lambda: write_block(pa.table({"x": [[0] * 4000] + [[]] * 1000})), "too-large"),
     "dictionary": (lambda: write_block(one_long_text_in_every_row()), "too-large"),
     "views": (lambda: stream(one_long_view_in_every_row()), "too-large"),

@@ -186,7 +186,7 @@ def outcomes(decoded, count):
 @given(earlier=STREAMS, messages=STREAMS)
 def test_a_row_is_the_same_by_either_way_and_beside_any_neighbours(earlier, messages):
     general = RecordDecoder(Fields())
-    general._shaped.decode = lambda messages: None
+    general._shaped.decode = lambda messages: ({}, list(range(len(messages))))
     general._shaped.fits = lambda message: False
     alone = [outcomes(decode([message], general), 1)[0] for message in messages]
     decoder = RecordDecoder(Fields())

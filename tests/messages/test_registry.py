@@ -94,7 +94,6 @@ def test_a_label_may_be_avro(registry, messages):
 def test_bad_bytes_and_unknown_schemas_are_rejected(registry, messages):
     avro, _ = messages
     faulty = [avro[:length] for length in range(5, len(avro))] + [
-        b"\0\0\0\0\2{",
         b"\0\0\0\0\3x",
         b"\0\0\0\0\4x",
     ]

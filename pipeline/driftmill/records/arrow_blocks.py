@@ -34,7 +34,7 @@ def read_block(message: bytes, fields: Fields) -> tuple[Columns, int]:
     try:
         _check_claims(message)
         table = pa.ipc.open_stream(message).read_all()
-        _within(sum(batch.num_rows for batch in table.to_batches()), limits.BLOCK_ROWS, "rows")
+        _within(table.num_rows, limits.BLOCK_ROWS, "rows")
         # Arrow's reader trusts offsets and indices; a garbled one would be read out of bounds.
         table.validate(full=True)
         return table_columns(_flat_table(table, fields)), table.num_rows
@@ -44,7 +44,8 @@ def read_block(message: bytes, fields: Fields) -> tuple[Columns, int]:
 
 def _check_claims(message: bytes) -> None:
     all_values = all_bytes = 0
-    for values, size in claims(message):
+    for parts, (values, size) in enumerate(claims(message), 1):
+        _within(parts, limits.BLOCK_PARTS, "record batches and dictionaries")
         all_values, all_bytes = all_values + values, all_bytes + size
         _within(all_values, limits.BLOCK_CELLS, "cells")
         _within(all_bytes, limits.BLOCK_UNPACKED_BYTES, "unpacked bytes")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from driftmill.config import Fields
-from driftmill.records import arrow_blocks
+from driftmill.records.arrow_blocks import is_block, read_block
 from driftmill.records.columns import Columns, build_batch
 from driftmill.records.formats import find_format
 from driftmill.records.json_objects import ExactFields, dense_runs, flatten, parse_object, to_columns
@@ -28,6 +28,7 @@ from driftmill.rows import Batch, Id, Label, objects
 __all__ = ["Decoded", "DecodedLabels", "LabelDecoder", "RecordDecoder", "RegistryUnavailable", "Reject"]
 
 Messages = Sequence[bytes | None]
+Position = Callable[[int], str]
 _CELLS_AT_ONCE = 1024 * 1024
 
 
@@ -57,59 +58,76 @@ class RecordDecoder:
         self._exact = ExactFields(fields)
         self._shaped = ShapedDecoder(self._exact)
 
-    def decode(self, values: Messages, position: Callable[[int], str]) -> Decoded:
+    def decode(self, values: Messages, position: Position) -> Decoded:
         """`position` gives the id of a record that has none. Raises only `RegistryUnavailable`."""
         out = Decoded()
         start = 0
         while start < len(values):
             messages = values[start : start + _CELLS_AT_ONCE // max(self._shaped.width, 256)]
-            indexes = range(start, start + len(messages))
-            if (structs := self._shaped.decode(messages)) is not None:
-                self._add_records(out, self._shaped.columns(structs), indexes, messages, position)
-            else:
-                for is_block, run in groupby(indexes, lambda index: arrow_blocks.is_block(values[index])):
-                    (self._decode_blocks if is_block else self._decode_any)(out, list(run), values, position)
+            self._add_messages(out, range(start, start + len(messages)), messages, position)
             start += len(messages)
         out.rejects.sort(key=lambda reject: reject.index)
         return out
 
-    def _decode_any(self, out: Decoded, run: list[int], values: Messages, position: Callable) -> None:
-        """For messages of which some are faulty, framed, or of a new shape."""
-        indexes, messages = self._sound_json(out, run, values)
-        if not messages:
-            return
-        small = len(messages) * self._shaped.width <= _CELLS_AT_ONCE
-        if small and (structs := self._shaped.decode(messages)) is not None:
-            self._add_records(out, self._shaped.columns(structs), indexes, messages, position)
-            return
-        records = [flatten(parse_object(message)[0], self._fields) for message in messages]
-        for part in dense_runs(records):
-            self._add_records(
-                out, to_columns(records[part], self._exact), indexes[part], messages[part], position
-            )
+    def _add_messages(
+        self, out: Decoded, indexes: Sequence[int], messages: Messages, position: Position
+    ) -> None:
+        columns, misfits = self._shaped.decode(messages)
+        if not misfits:
+            self._add_records(out, columns, indexes, messages, position)
+        elif any(is_block(messages[place]) for place in misfits):
+            self._add_runs(out, indexes, messages, position)
+        else:
+            sound: dict[int, Any] = dict(zip(indexes, messages, strict=True))
+            self._mend_or_reject(out, sound, [indexes[place] for place in misfits])
+            if len(sound) == len(messages) - len(misfits):
+                self._add_records(out, columns, list(sound), list(sound.values()), position)
+            else:
+                self._add_sound(out, list(sound), list(sound.values()), position)
 
-    def _sound_json(self, out: Decoded, run: list[int], values: Messages) -> tuple[list[int], list[Any]]:
-        """Rejects the faulty messages, gives the rest as strict JSON, and learns their shapes."""
-        indexes, messages, learned = [], [], False
-        for index in run:
-            message = values[index]
+    def _add_runs(self, out: Decoded, indexes: Sequence[int], messages: Messages, position: Position) -> None:
+        """For Arrow blocks, and for any other messages between them."""
+        for are_blocks, run in groupby(zip(indexes, messages, strict=True), lambda pair: is_block(pair[1])):
+            if not are_blocks:
+                run_indexes, run_messages = zip(*run, strict=True)
+                self._add_messages(out, run_indexes, run_messages, position)
+                continue
+            for index, block in run:
+                try:
+                    self._add_block(out, block or b"", position(index))
+                except Refused as refused:
+                    out.rejects.append(refused.at(index))
+
+    def _mend_or_reject(self, out: Decoded, messages: dict[int, Any], misfits: list[int]) -> None:
+        """Removes the faulty messages, rewrites the other misfits as strict JSON, and learns their shapes."""
+        learned = False
+        for index in misfits:
             try:
-                message = _unframed(message, self._registry)
-                if not self._shaped.fits(message):
-                    record, message = parse_object(message)
+                messages[index] = _unframed(messages[index], self._registry)
+                if not self._shaped.fits(messages[index]):
+                    record, messages[index] = parse_object(messages[index])
                     self._shaped.learn(record, len(flatten(record, self._fields)))
                     learned = True
             except Refused as refused:
                 out.rejects.append(refused.at(index))
-            else:
-                indexes.append(index)
-                messages.append(message)
+                del messages[index]
         if learned:
             self._shaped.settle()
-        return indexes, messages
+
+    def _add_sound(self, out: Decoded, indexes: list[int], messages: list[bytes], position: Position) -> None:
+        """By the shape if it now covers them all, else by the general way."""
+        if len(messages) * self._shaped.width <= _CELLS_AT_ONCE:
+            columns, misfits = self._shaped.decode(messages)
+            if not misfits:
+                self._add_records(out, columns, indexes, messages, position)
+                return
+        records = [flatten(parse_object(message)[0], self._fields) for message in messages]
+        for part in dense_runs(records):
+            columns = to_columns(records[part], self._exact)
+            self._add_records(out, columns, indexes[part], messages[part], position)
 
     def _add_records(
-        self, out: Decoded, columns: Columns, indexes: Sequence[int], messages: Messages, position: Callable
+        self, out: Decoded, columns: Columns, indexes: Sequence[int], messages: Messages, position: Position
     ) -> None:
         if faults := _faults(columns, self._fields):
             out.rejects += [refused.at(indexes[row]) for row, refused in faults.items()]
@@ -123,15 +141,8 @@ class RecordDecoder:
         if len(batch):
             out.batches.append(Batch(batch.rows, batch.ids, batch.labels, originals))
 
-    def _decode_blocks(self, out: Decoded, run: list[int], values: Messages, position: Callable) -> None:
-        for index in run:
-            try:
-                self._add_block(out, values[index] or b"", position(index))
-            except Refused as refused:
-                out.rejects.append(refused.at(index))
-
     def _add_block(self, out: Decoded, message: bytes, position: str) -> None:
-        columns, count = arrow_blocks.read_block(message, self._fields)
+        columns, count = read_block(message, self._fields)
         # A dead letter holds the whole message, so a block is taken whole or not at all.
         for row, refused in _faults(columns, self._fields).items():
             raise Refused(refused.cause, f"row {row}: {refused.detail}")

@@ -112,8 +112,7 @@ def to_columns(records: list[Flat], exact: ExactFields) -> Columns:
 
 
 def to_column(values: Sequence[Any]) -> np.ndarray:
-    kinds = set(map(type, values))
-    if str not in kinds and bool not in kinds:
+    if type(values[0]) is not str and {str, bool}.isdisjoint(map(type, values)):
         # An integer past a float's range is left for `build_batch`, which takes it as missing.
         with contextlib.suppress(OverflowError):
             return np.array(values, np.float64)

@@ -18,8 +18,6 @@ from driftmill.records.columns import Columns
 from driftmill.records.json_objects import ExactFields, to_column
 from driftmill.rows import objects
 
-_MISFIT = (msgspec.DecodeError, UnicodeDecodeError, TypeError)
-"""The last is a message with no value."""
 _Scalar = str | int | float | bool | None
 
 
@@ -93,17 +91,29 @@ class Shape:
         )
         return self._struct
 
-    def columns(self, records: Iterable[Any]) -> Columns:
-        """The columns of decoded structs, without those in which every value is missing."""
-        rows, count = list(map(astuple, records)), len(self._numbers)
-        matrix = _matrix(rows, count)
-        present = (~np.isnan(matrix).all(axis=0)).tolist()
+    def columns(self, structs: Iterable[Any]) -> Columns:
+        """Without the columns in which every value is missing."""
+        count, other_count = len(self._numbers), len(self._struct.__struct_fields__) - len(self._numbers)
+        pack, packed, rows = struct.Struct(f"{count}d").pack, bytearray(), 0
+        other_values: list[Any] = []
+        # Each struct is dropped before the next is made, so its floats are reused while still in cache.
+        for row in map(astuple, structs):
+            try:
+                packed += pack(*row[:count])
+            except struct.error:
+                packed += pack(*[math.nan if number is None else number for number in row[:count]])
+            other_values += row[count:]
+            rows += 1
+        if not rows:
+            return {}
+        matrix = np.frombuffer(packed).reshape(rows, count)
+        present: Any = ~np.isnan(matrix).all(axis=0)
         columns = {
             self._prefix + key: column
             for key, column, keep in zip(self._numbers, matrix.T, present, strict=True)
             if keep
         }
-        others = zip(*[row[count:] for row in rows], strict=True)
+        others = (other_values[place::other_count] for place in range(other_count))
         for key in self._scalars:
             self._add(columns, self._prefix + key, next(others))
         for key in self._arrays:
@@ -114,18 +124,9 @@ class Shape:
             columns |= child.columns([empty if inner is None else inner for inner in next(others)])
         return columns
 
-    def _add(self, columns: Columns, name: str, values: tuple[Any, ...]) -> None:
+    def _add(self, columns: Columns, name: str, values: Sequence[Any]) -> None:
         if values[0] is not None or values.count(None) < len(values):
             columns[name] = objects(values) if name in self._exact else to_column(values)
-
-
-def _matrix(rows: list[tuple[Any, ...]], count: int) -> np.ndarray:
-    """The first `count` values of each row. Packing is twice as fast as NumPy, but takes no None."""
-    pack = struct.Struct(f"{count}d").pack
-    try:
-        return np.frombuffer(bytearray().join([pack(*row[:count]) for row in rows])).reshape(len(rows), count)
-    except struct.error:
-        return np.array([row[:count] for row in rows], np.float64)
 
 
 class ShapedDecoder:
@@ -137,20 +138,27 @@ class ShapedDecoder:
         self._shapely = True
         self._forget()
 
-    def decode(self, messages: Sequence[Any]) -> list[Any] | None:
-        """A struct for each message, or None unless all fit."""
-        try:
-            if max(map(len, messages)) <= limits.RECORD_BYTES:
-                return list(map(self._decode, messages))
-        except _MISFIT:
-            pass
-        return None
+    def decode(self, messages: Sequence[Any]) -> tuple[Columns, list[int]]:
+        """The columns of the messages that fit the shape, and the places of those that do not."""
+        misfits: list[int] = []
+        columns = self._shape.columns(self._structs(messages, misfits))
+        if not misfits and _too_wide(self.width, len(columns)):
+            self._forget()
+        return columns, misfits
 
     def fits(self, message: Any) -> bool:
-        try:
-            return len(message) <= limits.RECORD_BYTES and self._decode(message) is not None
-        except _MISFIT:
-            return False
+        return bool(list(self._structs([message], [])))
+
+    def _structs(self, messages: Sequence[Any], misfits: list[int]) -> Iterator[Any]:
+        decode = self._decode
+        for place, message in enumerate(messages):
+            try:
+                if message and len(message) <= limits.RECORD_BYTES:
+                    yield decode(message)
+                    continue
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                pass
+            misfits.append(place)
 
     def learn(self, record: dict[str, Any], values: int) -> None:
         """Notes the fields of a sound record with that many values. Takes effect at `settle`."""
@@ -168,12 +176,6 @@ class ShapedDecoder:
             self._compile(len(names))
         else:
             self._forget()
-
-    def columns(self, structs: list[Any]) -> Columns:
-        columns = self._shape.columns(structs)
-        if _too_wide(self.width, len(columns)):
-            self._forget()
-        return columns
 
     def _forget(self) -> None:
         self._shape, self._shapely, self._widest = Shape(self._exact), True, 0

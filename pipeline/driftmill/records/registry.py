@@ -1,7 +1,6 @@
 """Avro and JSON Schema messages, framed as Confluent Schema Registry frames them."""
 
 import os
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -30,7 +29,6 @@ class Registry:
         try:
             from confluent_kafka.schema_registry import SchemaRegistryClient
             from confluent_kafka.schema_registry.avro import AvroDeserializer
-            from confluent_kafka.schema_registry.json_schema import JSONDeserializer
         except ImportError as error:
             raise UserError("`schema_registry` needs the extra: pip install 'driftmill[registry]'") from error
         # Intake retries, so that it can stay in its consumer group meanwhile.
@@ -42,11 +40,7 @@ class Registry:
         except ValueError as error:
             raise UserError(f"wrong setting: `schema_registry`: {error}") from error
         self._url = url
-        self._readers: dict[str, Callable[[bytes], Any]] = {
-            "AVRO": AvroDeserializer(self._client),
-            # The producer has validated already, and validating would fetch any URL that a schema names.
-            "JSON": JSONDeserializer(None, schema_registry_client=self._client, conf={"validate": False}),
-        }
+        self._read_avro = AvroDeserializer(self._client)
 
     def to_json(self, message: bytes) -> bytes:
         check_size(message)
@@ -57,10 +51,13 @@ class Registry:
             if _is_unknown_schema(error):
                 raise Refused("bad-schema", f"the registry has no schema {schema_id}") from None
             raise self._unavailable(error) from error
-        if kind not in self._readers:
+        if kind == "JSON":
+            # The producer has validated it, and validating again would fetch any URL that the schema names.
+            return message[_HEADER_BYTES:]
+        if kind != "AVRO":
             raise Refused("bad-schema", f"schema {schema_id} is {kind}; Avro and JSON Schema are read")
         try:
-            return _to_json(self._readers[kind](message))
+            return _to_json(self._read_avro(message))
         except Exception as error:  # Bad bytes surface as nearly any exception, EOFError and IndexError too.
             # A schema that refers to others sends the reader back to the registry.
             if _is_outage(error):

@@ -11,6 +11,7 @@ from driftmill import limits
 from driftmill.config import Fields
 from driftmill.records import cells
 from driftmill.records.columns import Columns, table_columns
+from driftmill.records.formats import PLAIN
 from driftmill.records.roles import assign_roles, covered, named
 from driftmill.rows import Label, as_text, objects
 from driftmill_producers.sources import Source
@@ -59,10 +60,13 @@ def read_outgoing(source: Source, fields: Fields, loop: bool, limit: int | None)
 
 
 def _split(source: Source, fields: Fields, table: pa.Table, first_row: int, lap: int) -> Outgoing:
-    # Ids and labels come by the same way as for `evaluate`.
-    batch, columns = source.to_batch(table, first_row), table_columns(table)
-    names, ids = tuple(columns), batch.ids
+    columns = table_columns(table)
+    names = tuple(columns)
     roles = assign_roles(names, source.fields)
+    # Ids and labels come by the same way as for `evaluate`. Plain records need only their own columns for it.
+    naming = [name for name in table.column_names if name in (*roles.ids, *roles.labels)]
+    batch = source.to_batch(table.select(naming) if roles.format is PLAIN else table, first_row)
+    ids = batch.ids
     if lap and roles.ids:
         ids = objects([f"{as_text(row_id)}#{lap}" for row_id in ids.tolist()])
     withheld = {
