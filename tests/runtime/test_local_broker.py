@@ -63,6 +63,10 @@ def test_only_committed_messages_come_back_after_a_crash():
         assert consumer.poll(60).value() == b"kept"
         consumer.close()
         directory = kafka.directory
+        guard = psutil.Process(kafka._guard.pid)
+        java = guard.children()
+        guard.kill()
+    assert still_running(java) == []
     assert not directory.exists()
 
 
@@ -121,6 +125,7 @@ def test_a_failed_download_leaves_no_cache(tmp_path, monkeypatch):
         raise ConnectionError("no network")
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "driftmill" / "kafka-unfinished-earlier").mkdir(parents=True)
     monkeypatch.setattr("jgo.util.http.get", offline)
     with pytest.raises(BrokerUnavailable, match=r"cannot fetch the jars.*no network"):
         local_broker_java.fetch_jars()

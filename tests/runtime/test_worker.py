@@ -10,6 +10,7 @@ import pytest
 from driftmill import limits
 from driftmill.config import Fields, OperatorConfig, Topics
 from driftmill.learners.registry import learner_names
+from driftmill.wire.log import partition_of
 from driftmill.wire.predictions import decode_predictions
 from tests.chaos.audit import audit
 from tests.pipeline import Worker, blob_label, blobs, configured, driftmill, read, scan, send, wait_until
@@ -112,15 +113,19 @@ def test_two_workers_divide_the_records_and_share_the_labels(config):
     config = configured(config, OperatorConfig(learner="randpg", label_budget=0), partitions=4)
     with Worker(config) as one, Worker(config) as other:
         one.wait_ready()
-        # One label of each class: no partition could know all three from its own rows.
-        send(config, "records", blobs(2) + blobs(1, 2, labelled=False))
-        send(config, "labels", [{"id": 2, "label": blob_label(2)}])
-        wait_until(lambda: sum(w.metric("driftmill_labels_learned_total") for w in (one, other)) == 3)
-        send(config, "records", blobs(3000, 3, labelled=False))
-        predictions = read(config, "predictions", 3003)
+        # All labels land on one partition: one class's inside records, the others' on the side topic.
+        taught = [each for each in blobs(600) if partition_of([each["id"]], 4)[0] == 0]
+        late = [{"id": each["id"], "label": each.pop("label")} for each in taught if each["label"] != "web"]
+        send(config, "records", taught)
+        send(config, "labels", late)
+        wait_until(
+            lambda: sum(w.metric("driftmill_labels_learned_total") for w in (one, other)) == len(taught)
+        )
+        send(config, "records", blobs(3000, 600, labelled=False))
+        predictions = read(config, "predictions", len(taught) + 3000)
         assert min(worker.metric("driftmill_predictions_total") for worker in (one, other)) > 1000
-    assert accuracy(predictions[-1500:]) > 0.8
-    assert audit(config, range(3003)).faults() == {}
+    assert accuracy([each for each in predictions if each["id"] >= 2000]) > 0.95
+    assert audit(config, [*(each["id"] for each in taught), *range(600, 3600)]).faults() == {}
 
 
 @pytest.mark.parametrize(

@@ -19,11 +19,13 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds --config, --broker and --name, and hands the command the resulting `config`."""
 
-    @click.option("--config", "path", type=click.Path(path_type=Path), help="The pipeline's TOML file.")
+    @click.option(
+        "--config", "config_path", type=click.Path(path_type=Path), help="The pipeline's TOML file."
+    )
     @broker_option
     @name_option
     @functools.wraps(command)
-    def with_config(path: Path | None, broker: str | None, name: str | None, **options: Any) -> Any:
-        return command(config=load_config(path, broker=broker, name=name), **options)
+    def with_config(config_path: Path | None, broker: str | None, name: str | None, **options: Any) -> Any:
+        return command(config=load_config(config_path, broker=broker, name=name), **options)
 
     return with_config
