@@ -2,11 +2,16 @@
 
 import numpy as np
 
+from driftmill.features.fields import join_common
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
 _MAX_CELLS = 4_000_000
+_LEAST_ROWS = 500
+_MAX_PARTS = 256
 _SPARES = 50
+_ABSENT_ROWS = 300
+_ABSENT_SPARES = 20
 
 
 def newest_with_spares(classes: np.ndarray, count: int) -> np.ndarray:
@@ -14,52 +19,49 @@ def newest_with_spares(classes: np.ndarray, count: int) -> np.ndarray:
     keep = np.arange(len(classes)) >= len(classes) - count
     if len(classes) > count:
         order = np.argsort(classes, kind="stable")
-        ordered = classes[order]
-        newer = np.searchsorted(ordered, ordered, side="right") - np.arange(len(classes)) - 1
-        share = min(_SPARES, max(count // np.count_nonzero(newer == 0), 1))
-        keep[np.sort(order[newer < share])[-count:]] = True
+        ends = np.flatnonzero(np.diff(classes[order], append=classes.max() + 1)) + 1
+        later_in_class = np.repeat(ends, np.diff(ends, prepend=0)) - np.arange(len(classes)) - 1
+        share = min(_SPARES, max(count // len(ends), 1))
+        keep[np.sort(order[later_in_class < share])[-count:]] = True
     return keep
 
 
 class Memory(Stateful):
-    """The newest rows, and beyond them the newest few of every class."""
+    """The newest rows, and beyond them the newest few of every class. It holds fewer of very wide rows."""
 
-    def __init__(self, capacity: int, per_class: int = 50) -> None:
+    def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        self.per_class = per_class
         self.parts: list[tuple[Rows, np.ndarray]] = []
-        self.fresh = 0
+        self.fresh = 0.0
+        """What has been added since the last trim, as a share of the capacity."""
 
     def add(self, rows: Rows, classes: np.ndarray) -> None:
         self.parts.append((rows.copy(), classes.copy()))
-        self.fresh += len(rows)
-        if self.fresh >= self.capacity or len(self.parts) > 256:
+        self.fresh += len(rows) / self._room(rows)
+        if self.fresh >= 0.5 or len(self.parts) > _MAX_PARTS:
             self.keep_newest(self.capacity)
 
-    def recall(self) -> tuple[Rows, np.ndarray]:
-        """Rows and their classes, oldest first."""
-        return Rows.join([rows for rows, _ in self.parts]), np.concatenate([y for _, y in self.parts])
+    def recall(self, *newer: tuple[Rows, np.ndarray]) -> tuple[Rows, np.ndarray]:
+        """Rows and their classes, oldest first, followed by any `newer` ones."""
+        parts = [*self.parts, *newer]
+        return join_common([rows for rows, _ in parts]), np.concatenate([classes for _, classes in parts])
 
-    def keep_newest(self, count: int, spare_classes: bool = True) -> None:
+    def keep_newest(self, count: int) -> None:
         rows, classes = self.recall()
-        width = len(rows.number_names) + len(rows.category_names)
-        count = min(count, max(500, _MAX_CELLS // max(width, 1)))
+        self._keep(rows, classes, newest_with_spares(classes, min(count, self._room(rows))))
+
+    def forget(self, count: int) -> None:
+        """Keeps the newest rows, and a few of each class that has been away too long to have changed."""
+        rows, classes = self.recall()
+        absent = np.flatnonzero(~np.isin(classes, classes[-max(count, _ABSENT_ROWS) :]))
         keep = np.arange(len(rows)) >= len(rows) - count
-        if spare_classes:
-            present = np.unique(classes)
-            share = max(1, min(self.per_class, self.capacity // len(present)))
-            for index in present[-self.capacity :]:
-                keep[np.flatnonzero(classes == index)[-share:]] = True
-        self.parts = [(_without_empty_fields(rows[keep]), classes[keep])]
-        self.fresh = 0
+        for index in np.unique(classes[absent]):
+            keep[absent[classes[absent] == index][-_ABSENT_SPARES:]] = True
+        self._keep(rows, classes, keep)
 
+    def _room(self, rows: Rows) -> int:
+        width = max(len(rows.number_names) + len(rows.category_names), 1)
+        return min(self.capacity, max(_LEAST_ROWS, _MAX_CELLS // width))
 
-def _without_empty_fields(rows: Rows) -> Rows:
-    numbers = np.flatnonzero(~np.isnan(rows.numbers).all(axis=0))
-    categories = np.flatnonzero(np.not_equal(rows.categories, np.array(None)).any(axis=0))
-    return Rows(
-        tuple(rows.number_names[column] for column in numbers),
-        rows.numbers.take(numbers, axis=1),
-        tuple(rows.category_names[column] for column in categories),
-        rows.categories.take(categories, axis=1),
-    )
+    def _keep(self, rows: Rows, classes: np.ndarray, keep: np.ndarray) -> None:
+        self.parts, self.fresh = [(rows[keep], classes[keep])], 0.0

@@ -109,6 +109,9 @@ class Learner(BaseEstimator, Stateful):
     def _rows(self, matrix: np.ndarray) -> Rows:
         return Rows.from_numbers(matrix, getattr(self, "feature_names_in_", None))
 
-    def _assess_array(self, X: Any) -> Assessment:
+    def _checked_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
-        return self._assess(self._rows(validate_data(self, X, reset=False, **ARRAY_CHECKS)))
+        return self._rows(validate_data(self, X, reset=False, **ARRAY_CHECKS))
+
+    def _assess_array(self, X: Any) -> Assessment:
+        return self._assess(self._checked_rows(X))

@@ -13,6 +13,8 @@ from driftmill.learners.base import ARRAY_CHECKS, Assessment, Learner
 from driftmill.learners.classes import ClassTable
 from driftmill.rows import Rows
 
+_SLICE = 1000
+
 
 class Classifier(ClassifierMixin, Learner):
     """Subclass this and write `rebuild`, `update` and `estimate`.
@@ -55,7 +57,10 @@ class Classifier(ClassifierMixin, Learner):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        proba = self._assess_array(X).proba.astype(np.float64)
+        rows = self._checked_rows(X)
+        # In slices, since a learner's intermediate results can be far larger than its answers.
+        starts = range(0, len(rows), _SLICE)
+        proba = np.concatenate([self._assess(rows[at : at + _SLICE]).proba for at in starts], dtype=float)
         proba = np.pad(proba, ((0, 0), (0, len(self._classes) - proba.shape[1])))
         return proba[:, np.argsort(self._classes.labels)] / proba.sum(axis=1, keepdims=True)
 
@@ -84,17 +89,19 @@ class Classifier(ClassifierMixin, Learner):
         """Learns rows that `_assess` has just seen."""
         self.n_classes_ = len(self._classes)
         if self._needs_refit(rows, seen):
-            parts = [*self._memory.parts, (rows, y)]
-            remembered = Rows.join([part for part, _ in parts])
-            self.rebuild(self._refit_encoder(remembered), np.concatenate([classes for _, classes in parts]))
+            remembered, classes = self._memory.recall((rows, y))
+            self.rebuild(self._refit_encoder(remembered), classes)
             self._upkeep.note_refit(len(rows))
         else:
             self.update(seen.x, y, seen.work)
         self._memory.add(rows, y)
 
+    def _expect(self, seen: Assessment) -> None:
+        """Takes note of what was predicted for rows whose labels may come later."""
+
     def _forget(self, keep: int) -> None:
         """After a change of concept: gives up what was learned before the newest `keep` labelled rows."""
         if self._encoder is not None:
-            self._memory.keep_newest(max(keep, 1), spare_classes=False)
+            self._memory.forget(max(keep, 1))
             rows, y = self._memory.recall()
             self.rebuild(self._encoder.transform(rows), y)

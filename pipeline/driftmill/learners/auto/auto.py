@@ -1,61 +1,138 @@
 """The default classifier."""
 
-import numpy as np
+from numbers import Integral
+from typing import Any, ClassVar
 
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from driftmill.features.memory import newest_with_spares
 from driftmill.learners.auto import neighbours
 from driftmill.learners.auto.forest import Forest
 from driftmill.learners.auto.gaussians import Gaussians
-from driftmill.learners.auto.pool import Pool
+from driftmill.learners.auto.network import PlaneExperts
+from driftmill.learners.auto.pool import EarlierEvidence, Pool
 from driftmill.learners.auto.window import Window
+from driftmill.learners.base import MEMORY_ROWS, Assessment
 from driftmill.learners.classifier import Classifier
+from driftmill.rows import Rows
 
-_PRIOR = np.array([0.6, 0.1, 0.0, 0.0, 0.25, 0.2, 0.0, 0.0, 0.0])
-_SPANS = np.array([10.0, 100.0, 3000.0])
-FLOOR = 0.02
+EXPERTS = {
+    "trees": 0.65,
+    "trees, fresh leaves": 0.1,
+    "neighbours, 128 rows": 0.0,
+    "neighbours, 640 rows": 0.0,
+    "neighbours, all rows": 0.3,
+    "classes, 10 rows": 0.0,
+    "classes, 100 rows": 0.0,
+    "classes, 3000 rows": 0.0,
+    "gaussians": 0.2,
+    "ridge": 0.15,
+    "linear tracker": 0.05,
+    "plane tracker": 0.05,
+}
+"""Each expert's weight before any label. The first eight give votes and the rest log-odds."""
+_TREES, _NEIGHBOURS, _SHARES, _GAUSSIANS, _PLANES = slice(0, 2), slice(2, 5), slice(5, 8), 8, slice(9, 12)
+_SHARE_SPANS = np.array([[10.0], [100.0], [3000.0]])
+_AWAKE_WEIGHT = 0.2
+_TABLE_ROWS = 50_000
+_LEAST_TABLE = 300
+_STEP = 250
+_BALANCE = 0.8
+_LEAST_SHARE = 0.001
 
 
 class Auto(Classifier):
-    def __init__(self, balanced: bool = False, random_state: int = 0) -> None:
+    """Trees, neighbours, Gaussians and a plane network, pooled by weights that are learned as it goes.
+
+    `balanced` favours balanced accuracy, by discounting each class by how common it is.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "balanced": ["boolean"],
+        "random_state": [Interval(Integral, 0, None, closed="left"), None],
+    }
+
+    def __init__(self, balanced: bool = False, random_state: int | None = 0) -> None:
         self.balanced = balanced
         self.random_state = random_state
 
+    def expert_weights(self) -> dict[str, float]:
+        """How much each expert counts at present."""
+        return dict(zip(EXPERTS, self.pool_.weights.tolist(), strict=True))
+
     def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
-        if not hasattr(self, "pool_"):
-            self.pool_ = Pool(_PRIOR)
-        self.window_ = Window(x.shape[1], 5000)
-        self.forest_ = Forest(x.shape[1], self.rng_)
-        self.shares_ = np.zeros((len(_SPANS), 0))
-        self.stale_ = 0
-        self._absorb(x, y)
+        if hasattr(self, "window_") or len(x) < _LEAST_TABLE:
+            self._build(x, y, MEMORY_ROWS)
+            return
+        # A whole table at once: its order means nothing, and some rows are held back to weigh the experts.
+        order = self.rng_.permutation(len(x))
+        built, held = np.split(order, [len(x) - min(len(x) // 3, 2000)])
+        self._build(x[built], y[built], min(max(len(x), MEMORY_ROWS), _TABLE_ROWS))
+        for part in np.array_split(held, 10):
+            self.pool_.learn(self.estimate(x[part])[1], y[part])
+            self._absorb(x[part], y[part])
 
     def update(self, x: np.ndarray, y: np.ndarray, work: np.ndarray) -> None:
-        self.pool_.learn(np.ascontiguousarray(work).reshape(len(x), len(_PRIOR), -1), y)
-        self._absorb(np.ascontiguousarray(x), y)
-
-    def _absorb(self, x: np.ndarray, y: np.ndarray) -> None:
-        window = self.window_
-        if (kept := window.make_room(len(x))) is not None:
-            self.forest_.renumber(kept)
-        window.append(x, y)
-        self.forest_.learn(x, window, self.n_classes_)
-        self.stale_ += len(x)
-        if self.stale_ >= window.count / 6:
-            self.gaussians_, self.stale_ = Gaussians(window, self.forest_.relevance, self.n_classes_), 0
-        fade = np.exp(-np.arange(len(y), -1, -1) / _SPANS[:, None])
-        shares = np.array([np.bincount(y, weights[1:], self.n_classes_) for weights in fade])
-        shares[:, : self.shares_.shape[1]] += self.shares_ * fade[:, :1]
-        self.shares_ = shares
+        for start in range(0, len(x), _STEP):
+            self._absorb(np.ascontiguousarray(x[start : start + _STEP]), y[start : start + _STEP])
 
     def estimate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        classes = self.n_classes_
-        votes = np.concatenate(
-            [
-                self.forest_.vote(x, self.window_, classes),
-                neighbours.vote(x, self.window_, self.forest_.relevance, classes),
-                self.gaussians_.vote(x, classes),
-                np.broadcast_to(self.shares_.astype(np.float32), (len(x), *self.shares_.shape)),
-            ],
-            axis=1,
-        )
-        evidence = np.log(votes / (votes.sum(axis=2, keepdims=True) + 1e-20) + FLOOR)
-        return self.pool_.combine(evidence), evidence.reshape(len(x), -1)
+        # Rows come last, so that sums over a few classes run along contiguous memory.
+        opinions = np.zeros((len(EXPERTS), self.n_classes_, len(x)), np.float32)
+        self.forest_.vote(x, self.window_, opinions[_TREES])
+        is_awake = self.pool_.weights[_NEIGHBOURS][-1] > _AWAKE_WEIGHT
+        neighbours.vote(x, self.window_, self.forest_.relevance, is_awake, opinions[_NEIGHBOURS])
+        opinions[_SHARES] = self.shares_[:, :, None]
+        self.gaussians_.score(x, opinions[_GAUSSIANS])
+        self.planes_.score(x, opinions[_PLANES])
+        odds = opinions[_GAUSSIANS:]
+        np.exp(np.maximum(odds - odds.max(axis=1, keepdims=True), -30), out=odds)
+        evidence = self.pool_.evidence(opinions)
+        proba = self.pool_.combine(evidence)
+        if self.balanced:
+            shares = self.shares_[-1] / self.shares_[-1].sum()
+            proba *= (shares + _LEAST_SHARE) ** -_BALANCE
+            proba /= proba.sum(axis=1, keepdims=True)
+        return proba, evidence
+
+    def _start(self) -> None:
+        super()._start()
+        self.pool_ = Pool(np.array(list(EXPERTS.values())))
+        self.earlier_ = EarlierEvidence()
+
+    def _expect(self, seen: Assessment) -> None:
+        if seen.work.size:
+            self.earlier_.add(seen.x, seen.work)
+
+    def _learn(self, rows: Rows, y: np.ndarray, seen: Assessment) -> None:
+        # Here and not in `update`, because the weights outlive a change of encoding.
+        if seen.work.size:
+            which, evidence = self.earlier_.take(seen.x, seen.work)
+            self.pool_.learn(evidence, y[which])
+        super()._learn(rows, y, seen)
+
+    def _build(self, x: np.ndarray, y: np.ndarray, window_rows: int) -> None:
+        kept = newest_with_spares(y, window_rows)
+        self.window_ = Window(x[kept], y[kept], window_rows)
+        self.forest_ = Forest(self.window_, self.n_classes_, self.rng_)
+        self.gaussians_ = Gaussians(self.window_, self.forest_.relevance, self.n_classes_)
+        self.planes_ = PlaneExperts(self.window_, self.forest_.relevance, self.rng_)
+        self.planes_.learn(x, y, self.window_, self.n_classes_)
+        self.shares_ = np.zeros((len(_SHARE_SPANS), 0))
+        self._count_classes(y)
+
+    def _absorb(self, x: np.ndarray, y: np.ndarray) -> None:
+        if (kept := self.window_.append(x, y)) is not None:
+            self.forest_.renumber(kept, self.window_)
+        self.forest_.learn(x, self.window_, self.n_classes_)
+        self.planes_.learn(x, y, self.window_, self.n_classes_)
+        if self.gaussians_.is_stale(self.window_):
+            self.gaussians_ = Gaussians(self.window_, self.forest_.relevance, self.n_classes_)
+        self._count_classes(y)
+
+    def _count_classes(self, y: np.ndarray) -> None:
+        fading = np.exp(np.maximum(np.arange(-len(y), 1) / _SHARE_SPANS, -30))
+        shares = np.array([np.bincount(y, weights[1:], self.n_classes_) for weights in fading])
+        shares[:, : self.shares_.shape[1]] += self.shares_ * fading[:, :1]
+        self.shares_ = np.maximum(shares, 1e-9)

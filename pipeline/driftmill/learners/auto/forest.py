@@ -6,62 +6,79 @@ from driftmill.learners.auto import trees
 from driftmill.learners.auto.window import Window
 from driftmill.state import Stateful
 
-TREES = 32
-EXPERTS = 2
-TRIES = 1.0
-POWER = 0.5
-_DRAWS = 2048
+TREES = 24
+_WAVE = 6
+"""Trees grown together at the start. Later waves favour the columns that earlier ones found useful."""
+_LIFE = 2.0
+"""Windows of rows after which a tree is regrown."""
+_DRAWS = (np.arange(2048) + 0.5) / 2048
 
 
 class Forest(Stateful):
-    def __init__(self, width: int, rng: np.random.Generator) -> None:
-        self.nodes = np.zeros((TREES, 0, 4), np.int32)
+    def __init__(self, window: Window, n_classes: int, rng: np.random.Generator) -> None:
+        width = len(window.columns)
+        self.nodes = np.zeros((TREES, 2 * window.count, 4), np.int32)
         self.sizes = np.zeros(TREES, np.int64)
-        self.older = np.zeros((TREES, 0), np.int32)
+        self.older = np.zeros((TREES, len(window.labels)), np.int32)
         self.seed = rng.integers(1 << 63, size=1, dtype=np.uint64)
+        self.tries = int(np.clip(1.3 * np.sqrt(width), 5, 20))
         self.gains = np.zeros(width)
-        self.relevance = np.full(width, 1 / width)
-        self.turn = 0
-        self.owed = 0.0
+        self.regrown = 0
+        self._weigh_columns()
+        for first in range(0, TREES, _WAVE):
+            self._grow(slice(first, first + _WAVE), np.zeros((0, width), np.float32), window, n_classes)
+            self._weigh_columns()
+        self._resize(self._room(0))
 
-    def renumber(self, kept: np.ndarray) -> None:
+    def renumber(self, kept: np.ndarray, window: Window) -> None:
+        """Follows the window, whose first rows are now those that were at `kept`."""
         places = np.full(self.older.shape[1], -1, np.int32)
         places[kept] = np.arange(len(kept))
-        older = np.full_like(self.older, -1)
+        older = np.full((TREES, len(window.labels)), -1, np.int32)
         trees.renumber(self.nodes, self.sizes, self.older, places, older)
         self.older = older
+        if self.nodes.shape[1] > 2 * self._room(100):
+            self._resize(self._room(100))
 
     def learn(self, x: np.ndarray, window: Window, n_classes: int) -> None:
-        self.owed += len(x) * TREES / max(window.count, 1) if self.sizes.any() else 0
-        while self.owed >= 1:
-            self.sizes[self.turn] = 0
-            self.turn, self.owed = (self.turn + 1) % TREES, self.owed - 1
-        if self.older.shape[1] < len(window.classes):
-            self.older = np.pad(self.older, ((0, 0), (0, len(window.classes) - self.older.shape[1])))
-        needed = int(self.sizes.max()) + 16 * len(x) if self.sizes.any() else 2 * window.count
-        if self.nodes.shape[1] < needed:
-            self.nodes = np.pad(self.nodes, ((0, 0), (0, needed + 256 - self.nodes.shape[1]), (0, 0)))
-        self.gains *= 1 - min(len(x) / window.count, 1) / 2
-        draws = np.searchsorted(self.relevance.cumsum()[:-1], (np.arange(_DRAWS) + 0.5) / _DRAWS)
-        trees.learn(
-            self.nodes,
-            self.sizes,
-            self.older,
-            x,
-            window.columns,
-            window.classes[: window.count],
-            draws,
-            int(TRIES * min(max(4, np.sqrt(len(self.gains))), 16)),
-            self.seed,
-            np.empty((4, window.count + 1), np.int32),
-            np.zeros((6, max(n_classes, 64)), np.int32),
-            self.gains,
-        )
-        relevance = (self.gains + 0.01 * self.gains.mean() + 1e-9) ** POWER
-        self.relevance = relevance / relevance.sum()
+        """Learns the rows that the window has just taken."""
+        if self.nodes.shape[1] < self._room(len(x)):
+            self._resize(self._room(len(x)) * 9 // 8)
+        regrown = self.regrown
+        while self.regrown + 1 <= window.added * TREES / (_LIFE * window.size):
+            self.sizes[self.regrown % TREES] = 0
+            self.gains *= 1 - 2 / TREES
+            self.regrown += 1
+        self._grow(slice(None), x, window, n_classes)
+        if self.regrown > regrown:
+            self._weigh_columns()
 
-    def vote(self, x: np.ndarray, window: Window, n_classes: int) -> np.ndarray:
-        out = np.zeros((len(x), EXPERTS, n_classes), np.float32)
-        scratch = np.empty((2, len(x) + 1), np.int32)
-        trees.vote(self.nodes, self.older, x, window.classes[: window.count], scratch, out)
-        return out
+    def vote(self, x: np.ndarray, window: Window, out: np.ndarray) -> None:
+        trees.vote(self.nodes, self.older, x, window.classes, np.empty((2, len(x) + 1), np.int32), out)
+
+    def _grow(self, which: slice, x: np.ndarray, window: Window, n_classes: int) -> None:
+        work = trees.Work(
+            window.columns,
+            window.classes,
+            self.draws,
+            self.tries,
+            self.seed,
+            self.gains,
+            np.empty((4, window.count + 1), np.int32),
+            np.zeros((6, max(n_classes, trees.SAMPLE)), np.int32),
+        )
+        trees.learn(self.nodes[which], self.sizes[which], self.older[which], x, work)
+
+    def _weigh_columns(self) -> None:
+        relevance = np.sqrt(self.gains + 0.01 * self.gains.mean() + 1e-9)
+        self.relevance = relevance / relevance.sum()
+        self.draws = np.searchsorted(self.relevance.cumsum()[:-1], _DRAWS)
+
+    def _room(self, rows: int) -> int:
+        """Nodes that a tree may need. One that does run out keeps mixed leaves until there is more."""
+        return int(self.sizes.max()) * 9 // 8 + 4 * rows + 64
+
+    def _resize(self, room: int) -> None:
+        nodes = np.zeros((TREES, room, 4), np.int32)
+        nodes[:, : self.nodes.shape[1]] = self.nodes[:, :room]
+        self.nodes = nodes

@@ -1,43 +1,53 @@
-"""A Gaussian for each class, on the most relevant columns."""
+"""A heavy-tailed Gaussian for each class, on the most relevant columns."""
 
 import numpy as np
 
 from driftmill.learners.auto.window import Window
 from driftmill.state import Stateful
 
-_COLUMNS = 48
-_OWN_SHAPES = 32
+_COLUMNS = 40
+_CELLS = 60_000
+"""In all covariances together. With many classes each gets fewer columns."""
+_FREEDOM = 40
+"""Degrees of freedom of the Student distribution that stands in for each Gaussian."""
+_TEMPERATURE = 2
 
 
 class Gaussians(Stateful):
     def __init__(self, window: Window, relevance: np.ndarray, n_classes: int) -> None:
-        self.used = np.argsort(-relevance, kind="stable")[:_COLUMNS]
-        y = window.classes[: window.count]
-        x = window.columns[self.used, : window.count].T[np.argsort(y, kind="stable")]
-        counts = np.bincount(y, minlength=n_classes)
-        width = len(self.used)
-        means = np.zeros((n_classes, width), np.float32)
-        scatter = np.zeros((n_classes, width, width))
-        for index, rows in enumerate(np.split(x, counts.cumsum()[:-1])):
-            if len(rows):
-                means[index] = rows.mean(axis=0)
-                rows -= means[index]
-                scatter[index] = rows.T @ rows
-        eye = np.eye(width)
-        pooled = (scatter.sum(axis=0) + width * eye * 0.5) / (len(y) + width) + 0.003 * eye
-        n = counts[:, None, None]
-        diagonal = scatter * eye
-        trust = n / (n + 2 * width)
-        shapes = (trust * scatter + (1 - trust) * diagonal + 0.25 * width * pooled) / (n + 0.25 * width) + 0.02 * pooled
-        roots = np.linalg.inv(np.linalg.cholesky(shapes))
-        self.whiten = np.ascontiguousarray(roots.reshape(-1, width).T, np.float32)
-        self.centres = np.einsum("cij,cj->ci", roots, means).astype(np.float32).ravel()
-        self.base = (np.log(np.einsum("cii->ci", roots)).sum(axis=1) + np.log(counts + 1e-9)).astype(np.float32)
+        self.made_at = window.added
+        self.used = np.argsort(-relevance, kind="stable")[: min(_COLUMNS, int(np.sqrt(_CELLS / n_classes)))]
+        width, counts = len(self.used), np.bincount(window.classes, minlength=n_classes)
+        grouped = window.columns[self.used].take(np.argsort(window.classes, kind="stable"), axis=1)
+        means, scatters = np.zeros((n_classes, width)), np.zeros((n_classes, width, width))
+        for index, end in enumerate(counts.cumsum()):
+            members = grouped[:, end - counts[index] : end]
+            means[index] = mean = members.sum(axis=1) / max(int(counts[index]), 1)
+            members -= mean[:, None]
+            scatters[index] = members @ members.T
+        roots = np.linalg.inv(np.linalg.cholesky(_shrunk(scatters, counts)))
+        self.whiten = roots.reshape(-1, width).astype(np.float32)
+        self.centres = (roots @ means[:, :, None]).reshape(-1, 1).astype(np.float32)
+        heights = np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1) + np.log(counts + 1e-30)
+        self.heights = heights[:, None].astype(np.float32)
 
-    def vote(self, x: np.ndarray, n_classes: int) -> np.ndarray:
-        width = len(self.used)
-        z = (x[:, self.used] @ self.whiten - self.centres).reshape(len(x), -1, width)
-        score = self.base - (width + 20) / 2 * np.log1p(np.einsum("rcj,rcj->rc", z, z) / 20)
-        out = np.zeros((len(x), 1, n_classes), np.float32)
-        out[:, 0, : score.shape[1]] = np.exp((score - score.max(axis=1, keepdims=True)) / 2)
-        return out
+    def is_stale(self, window: Window) -> bool:
+        return window.added - self.made_at >= window.count / 5
+
+    def score(self, x: np.ndarray, out: np.ndarray) -> None:
+        """Writes log-odds by class and row. A class that is newer than the fit gets the lowest."""
+        width, known = len(self.used), len(self.heights)
+        away = self.whiten @ x.take(self.used, axis=1).T
+        away -= self.centres
+        squares = np.square(away, out=away).reshape(known, width, len(x)).sum(axis=1)
+        out[:known] = (self.heights - (width + _FREEDOM) / 2 * np.log(1 + squares / _FREEDOM)) / _TEMPERATURE
+        out[known:] = out[:known].min(axis=0)
+
+
+def _shrunk(scatters: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Covariances that lean on their own diagonal and on the pooled one, the more the fewer the rows."""
+    width, rows = scatters.shape[1], counts[:, None, None]
+    eye = np.eye(width)
+    pooled = (scatters.sum(axis=0) + width / 2 * eye) / (counts.sum() + width) + 0.003 * eye
+    own = scatters * np.maximum(rows / (rows + 2 * width), eye)
+    return (own + width / 4 * pooled) / (rows + width / 4) + 0.02 * pooled

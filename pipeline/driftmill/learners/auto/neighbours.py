@@ -7,11 +7,13 @@ from driftmill.learners.auto.window import Window
 
 NEIGHBOURS = 8
 HORIZONS = np.array([128, 640, 1 << 30])
-"""Each expert votes among this many of the newest rows. All are multiples of the block."""
+"""Each expert votes among this many of the newest rows. A scan moves a whole block at a time."""
 _BLOCK = 128
 _LANES = 8
 _MOST_COLUMNS = 256
-_KEPT_RELEVANCE = 0.98
+_KEPT_RELEVANCE = 0.93
+_DOZING_ROWS = 1280
+"""How far back the scan goes while the longest horizon has little weight: enough to earn more."""
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -34,6 +36,7 @@ def _vote(
     x: np.ndarray,
     columns: np.ndarray,
     classes: np.ndarray,
+    depth: int,
     used: np.ndarray,
     weights: np.ndarray,
     out: np.ndarray,
@@ -48,9 +51,9 @@ def _vote(
     for row in range(len(x)):
         for column in range(len(used)):
             queries[row, column] = x[row, used[column]] * weights[column]
-    horizon = 0
-    for end in range(len(classes), 0, -_BLOCK):
-        start = max(end - _BLOCK, 0)
+    horizon, oldest = 0, len(classes) - depth
+    for end in range(len(classes), oldest, -_BLOCK):
+        start = max(end - _BLOCK, oldest)
         for column in range(len(used)):
             source, target, weight = columns[used[column], start:end], block[column], weights[column]
             for place in range(end - start):
@@ -71,20 +74,18 @@ def _vote(
                         rank -= 1
                     nearest[row, rank], votes[row, rank] = distances[place], classes[end - 1 - back]
                     worst = nearest[row, NEIGHBOURS - 1]
-        while horizon < len(HORIZONS) and (start == 0 or len(classes) - start >= HORIZONS[horizon]):
+        while horizon < len(HORIZONS) and (start == oldest or len(classes) - start >= HORIZONS[horizon]):
             for row in range(len(x)):
                 for rank in range(min(NEIGHBOURS, len(classes))):
                     closeness = (nearest[row, 0] + 1e-4) / (nearest[row, rank] + 1e-4)
-                    out[row, horizon, votes[row, rank]] += closeness**3
+                    out[horizon, votes[row, rank], row] += closeness**3
             horizon += 1
 
 
-def vote(x: np.ndarray, window: Window, relevance: np.ndarray, n_classes: int) -> np.ndarray:
-    """Votes by row, horizon and class. `relevance` weighs the columns; the least relevant are skipped."""
+def vote(x: np.ndarray, window: Window, relevance: np.ndarray, is_awake: bool, out: np.ndarray) -> None:
+    """Votes by horizon, class and row. `relevance` weighs the columns; the least relevant are skipped."""
     order = np.argsort(-relevance, kind="stable")
-    enough = np.searchsorted(relevance[order].cumsum(), _KEPT_RELEVANCE * relevance.sum()) + 1
+    enough = np.searchsorted(relevance[order].cumsum(), _KEPT_RELEVANCE) + 1
     used = order[: min(-(-enough // _LANES) * _LANES, _MOST_COLUMNS)]
-    weights = (relevance[used] / relevance[used].sum()).astype(np.float32)
-    out = np.zeros((len(x), len(HORIZONS), n_classes), np.float32)
-    _vote(x, window.columns, window.classes[: window.count], used, weights, out)
-    return out
+    depth = window.count if is_awake else min(window.count, _DOZING_ROWS)
+    _vote(x, window.columns, window.classes, depth, used, relevance[used].astype(np.float32), out)

@@ -1,51 +1,104 @@
 """Pools the experts' opinions log-linearly, with weights fitted online to the log loss."""
 
+from itertools import islice
+from zlib import crc32
+
 import numpy as np
 from numba import njit
+from scipy.linalg.lapack import dposv
 
+from driftmill.rows import Selection
 from driftmill.state import Stateful
 
-STIFF = 20.0
-ROWS = 3000
+_STIFFNESS = 20.0
+"""The precision of the prior on each weight."""
+_SPAN = 3000
+_STEP = 250
+_DOUBT = 0.01
+"""Added to every probability, so that no expert can veto a class."""
+_EARLIER_ROWS = 2000
+_EARLIER_BYTES = 2**20
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _derivatives(evidence, proba, y, gradient, curvature):
-    experts = evidence.shape[1]
-    mean = np.zeros(experts)
-    away = np.zeros(experts)
+def add_derivatives(
+    evidence: np.ndarray, proba: np.ndarray, y: np.ndarray, gradient: np.ndarray, curvature: np.ndarray
+) -> None:
+    """Of the log likelihood. The curvature leans a little to the true class, which tempers a surprise."""
+    _, classes, experts = evidence.shape
+    mean, away = np.zeros(experts), np.zeros(experts)
     for row in range(len(y)):
-        if y[row] >= evidence.shape[2]:
+        if y[row] >= classes:
             continue
         for expert in range(experts):
             mean[expert] = 0
-            for kind in range(evidence.shape[2]):
-                mean[expert] += proba[row, kind] * evidence[row, expert, kind]
-            gradient[expert] += evidence[row, expert, y[row]] - mean[expert]
-        for kind in range(evidence.shape[2]):
+            for kind in range(classes):
+                mean[expert] += proba[row, kind] * evidence[row, kind, expert]
+            gradient[expert] += evidence[row, y[row], expert] - mean[expert]
+        for kind in range(classes):
             weight = 0.8 * proba[row, kind] + 0.2 * (kind == y[row])
             if weight > 1e-4:
                 for expert in range(experts):
-                    away[expert] = evidence[row, expert, kind] - mean[expert]
+                    away[expert] = evidence[row, kind, expert] - mean[expert]
                 for expert in range(experts):
                     for other in range(experts):
                         curvature[expert, other] += weight * away[expert] * away[other]
 
 
 class Pool(Stateful):
+    """A Newton step for each chunk, on a curvature that fades. Fitting the log loss also calibrates."""
+
     def __init__(self, prior: np.ndarray) -> None:
         self.prior = prior
         self.weights = prior.copy()
         self.curvature = np.zeros((len(prior), len(prior)))
 
+    @staticmethod
+    def evidence(votes: np.ndarray) -> np.ndarray:
+        """Turns votes by expert, class and row into a row each of log probabilities, class after class."""
+        shares = votes / (votes.sum(axis=1, keepdims=True) + 1e-20)
+        shares += min(_DOUBT, 10 * _DOUBT / votes.shape[1])
+        return np.log(shares, out=shares).T.reshape(votes.shape[2], -1)
+
     def combine(self, evidence: np.ndarray) -> np.ndarray:
-        score = self.weights.astype(np.float32) @ evidence
-        proba = np.exp(score - score.max(axis=1, keepdims=True))
-        return proba / proba.sum(axis=1, keepdims=True)
+        scores = evidence.reshape(-1, len(self.weights)) @ self.weights.astype(np.float32)
+        scores = scores.reshape(len(evidence), -1).T.copy()
+        odds = np.exp(np.maximum(scores - scores.max(axis=0), -60))
+        return (odds / odds.sum(axis=0)).T.copy()
 
     def learn(self, evidence: np.ndarray, y: np.ndarray) -> None:
-        fading = 1 - np.exp(-len(y) / ROWS)
-        gradient = fading * STIFF * (self.prior - self.weights)
-        self.curvature *= 1 - fading
-        _derivatives(evidence, self.combine(evidence), y, gradient, self.curvature)
-        self.weights += np.linalg.solve(self.curvature + STIFF * np.eye(len(gradient)), gradient)
+        experts = len(self.weights)
+        for start in range(0, len(y), _STEP):
+            part, classes = np.ascontiguousarray(evidence[start : start + _STEP]), y[start : start + _STEP]
+            fading = 1 - np.exp(-len(part) / _SPAN)
+            gradient = fading * _STIFFNESS * (self.prior - self.weights)
+            self.curvature *= 1 - fading
+            proba = self.combine(part)
+            add_derivatives(part.reshape(len(part), -1, experts), proba, classes, gradient, self.curvature)
+            self.weights += dposv(self.curvature + _STIFFNESS * np.eye(experts), gradient)[1]
+
+
+class EarlierEvidence(Stateful):
+    """What the experts said about rows at the time, kept until their labels come.
+
+    By then the experts have learned the rows just before, so asking them again would flatter those with
+    a short memory, which are no use for rows that far ahead of the labels.
+    """
+
+    def __init__(self) -> None:
+        self.kept: dict[int, bytes] = {}
+
+    def add(self, x: np.ndarray, evidence: np.ndarray) -> None:
+        for row, said in zip(x, evidence, strict=True):
+            self.kept[crc32(row.tobytes())] = said.tobytes()
+        room = min(_EARLIER_ROWS, _EARLIER_BYTES // evidence[0].nbytes)
+        for key in list(islice(self.kept, max(len(self.kept) - room, 0))):
+            del self.kept[key]
+
+    def take(self, x: np.ndarray, evidence: np.ndarray) -> tuple[Selection, np.ndarray]:
+        """The rows that have earlier evidence, and that evidence; if none has, all rows and today's."""
+        said = [self.kept.pop(crc32(row.tobytes()), b"") for row in x] if self.kept else []
+        found = [row for row, one in enumerate(said) if len(one) == evidence[0].nbytes]
+        if not found:
+            return slice(None), evidence
+        return np.array(found), np.array([np.frombuffer(said[row], np.float32) for row in found])

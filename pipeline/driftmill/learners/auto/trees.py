@@ -3,6 +3,8 @@
 A leaf lists its rows of the window, newest first: `HEAD` is the first, and `older[row]` the next or -1.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numba import njit
 
@@ -11,12 +13,29 @@ FEATURE, THRESHOLD, CHILD, HEAD = range(4)
 CLASS = THRESHOLD
 """In a leaf, the one class of its rows, or `MIXED` if they differ but cannot be told apart."""
 MIXED = -1
-_SAMPLE = 64
+SAMPLE = 64
 _MIXED_VOTERS = 32
 _kernel = njit(cache=True, nogil=True, error_model="numpy")
 _inner = njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 _at = np.uint64
 """An unsigned index spares the test for a negative one."""
+
+
+class Work(NamedTuple):
+    """What growing a tree reads and writes, besides the tree."""
+
+    columns: np.ndarray
+    classes: np.ndarray
+    draws: np.ndarray
+    """Features, each as often as it should be tried."""
+    tries: int
+    seed: np.ndarray
+    gains: np.ndarray
+    """The Gini gain of each feature's splits, beyond what chance gives."""
+    scratch: np.ndarray
+    """Four vectors longer than the window."""
+    tally: np.ndarray
+    """Six vectors of zeros, as long as the sample and the classes."""
 
 
 @_inner
@@ -27,12 +46,13 @@ def _below(seed: np.ndarray, bound: int) -> int:
 
 
 @_inner
-def _best_split(columns, classes, rows, draws, tries, seed, tally, gains):
+def _best_split(rows: np.ndarray, work: Work) -> tuple[int, Any]:
     """The feature and threshold with the best Gini gain of a few, or -1 if the rows are all alike.
 
     Each try falls between two rows of different classes. Large nodes are judged on a sample.
     """
-    step = (len(rows) + _SAMPLE - 1) // _SAMPLE
+    columns, classes, draws, tries, seed, gains, _, tally = work
+    step = (len(rows) + SAMPLE - 1) // SAMPLE
     size = (len(rows) + step - 1) // step
     sample, local, present, counts, left, number = tally[0], tally[1], tally[2], tally[3], tally[4], tally[5]
     kinds = 0
@@ -82,16 +102,22 @@ def _best_split(columns, classes, rows, draws, tries, seed, tally, gains):
         gain = left_squares / max(left_size, 1) + right_squares / max(size - left_size, 1) - unsplit
         # Between equal gains the wider gap wins.
         if gain + 0.01 * (high - low) > best:
-            best, best_gain, best_feature, best_threshold = gain + 0.01 * (high - low), gain, feature, threshold
+            best, best_gain, best_feature, best_threshold = (
+                gain + 0.01 * (high - low),
+                gain,
+                feature,
+                threshold,
+            )
     if best_feature >= 0:
         gains[best_feature] += max(best_gain - 1.5, 0.0) * step
     return best_feature, best_threshold
 
 
 @_inner
-def _grow(tree, size, older, node, columns, classes, count, draws, tries, seed, scratch, tally, gains):
+def _grow(tree: np.ndarray, size: int, older: np.ndarray, node: int, count: int, work: Work) -> int:
     """Grows a subtree at `node` over the first `count` rows in `scratch[0]`, newest first. Returns the size."""
-    rows, right, thresholds = scratch[0], scratch[1], tree.view(np.float32)
+    columns, classes, thresholds = work.columns, work.classes, tree.view(np.float32)
+    rows, right = work.scratch[0], work.scratch[1]
     # Until its turn comes, a node holds the span of its rows.
     tree[node, FEATURE], tree[node, HEAD] = 0, count
     waiting = size
@@ -104,9 +130,14 @@ def _grow(tree, size, older, node, columns, classes, count, draws, tries, seed, 
                 break
         feature, threshold = -1, np.float32(0)
         if kind == MIXED and size + 2 <= len(tree):
-            feature, threshold = _best_split(columns, classes, rows[start:end], draws, tries, seed, tally, gains)
+            feature, threshold = _best_split(rows[start:end], work)
         if feature < 0:
-            tree[node, FEATURE], tree[node, CLASS], tree[node, CHILD], tree[node, HEAD] = 0, kind, 0, rows[start]
+            tree[node, FEATURE], tree[node, CLASS], tree[node, CHILD], tree[node, HEAD] = (
+                0,
+                kind,
+                0,
+                rows[start],
+            )
             for place in range(start, end - 1):
                 older[_at(rows[_at(place)])] = rows[_at(place + 1)]
             older[rows[end - 1]] = -1
@@ -130,7 +161,7 @@ def _grow(tree, size, older, node, columns, classes, count, draws, tries, seed, 
 
 
 @_inner
-def _descend(tree, x, leaves, moving):
+def _descend(tree: np.ndarray, x: np.ndarray, leaves: np.ndarray, moving: np.ndarray) -> None:
     """Finds every row's leaf, a level at a time and without branches, so that the rows' loads overlap."""
     thresholds = tree.view(np.float32)
     for row in range(len(x)):
@@ -148,8 +179,9 @@ def _descend(tree, x, leaves, moving):
 
 
 @_kernel
-def learn(trees, sizes, older, x, columns, classes, draws, tries, seed, scratch, tally, gains):
+def learn(trees: np.ndarray, sizes: np.ndarray, older: np.ndarray, x: np.ndarray, work: Work) -> None:
     """Adds `x`, the window's newest rows, to each tree. A tree of size 0 is grown anew on the window."""
+    columns, classes, scratch = work.columns, work.classes, work.scratch
     leaves, moving = scratch[2], scratch[3]
     for index in range(len(trees)):
         tree, links, thresholds = trees[index], older[index], trees[index].view(np.float32)
@@ -179,14 +211,19 @@ def learn(trees, sizes, older, x, columns, classes, draws, tries, seed, scratch,
                 count = 0
                 while row >= 0:
                     scratch[0, count], row, count = row, links[row], count + 1
-            sizes[index] = _grow(
-                tree, sizes[index], links, node, columns, classes, count, draws, tries, seed, scratch, tally, gains
-            )
+            sizes[index] = _grow(tree, sizes[index], links, node, count, work)
 
 
 @_kernel
-def vote(trees, older, x, classes, scratch, out):
-    """Votes by row, expert and class: every tree alike, then favouring leaves that were lately visited."""
+def vote(
+    trees: np.ndarray,
+    older: np.ndarray,
+    x: np.ndarray,
+    classes: np.ndarray,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Votes by expert, class and row: every tree alike, then favouring leaves that were lately visited."""
     leaves, moving = scratch[0], scratch[1]
     for index in range(len(trees)):
         tree = trees[index]
@@ -195,20 +232,22 @@ def vote(trees, older, x, classes, scratch, out):
             kind, head = tree[_at(leaves[row]), CLASS], tree[_at(leaves[row]), HEAD]
             fresh = np.float32(100) / np.float32(len(classes) - head + 50)
             if kind != MIXED:
-                out[row, 0, _at(kind)] += 1
-                out[row, 1, _at(kind)] += fresh
+                out[0, _at(kind), row] += 1
+                out[1, _at(kind), row] += fresh
                 continue
             voters, voter = 0, head
             while voter >= 0 and voters < _MIXED_VOTERS:
                 voters, voter = voters + 1, older[index, voter]
             for _ in range(voters):
-                out[row, 0, classes[head]] += 1 / voters
-                out[row, 1, classes[head]] += fresh / voters
+                out[0, classes[head], row] += 1 / voters
+                out[1, classes[head], row] += fresh / voters
                 head = older[index, head]
 
 
 @_kernel
-def renumber(trees, sizes, older, places, out):
+def renumber(
+    trees: np.ndarray, sizes: np.ndarray, older: np.ndarray, places: np.ndarray, out: np.ndarray
+) -> None:
     """Relinks the leaves into `out` after row r of the window has moved to `places[r]`, or -1 if dropped."""
     for index in range(len(trees)):
         for node in range(sizes[index]):

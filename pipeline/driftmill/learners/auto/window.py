@@ -1,36 +1,45 @@
-"""The encoded rows that the trees, the neighbours and the Gaussians share."""
+"""The encoded rows that the experts share."""
 
 import numpy as np
 
 from driftmill.features.memory import newest_with_spares
 from driftmill.state import Stateful
 
+_SLACK = 800
+"""Rows that are added between two trims."""
+
 
 class Window(Stateful):
-    """The newest rows, oldest first, behind the last few of each class that has become rare."""
+    """The newest `size` rows or so, oldest first, after the last few of each class that has become rare."""
 
-    def __init__(self, width: int, size: int) -> None:
+    def __init__(self, x: np.ndarray, y: np.ndarray, size: int) -> None:
         self.size = size
-        self.columns = np.zeros((width, 0), np.float32)
+        self.columns = np.ascontiguousarray(x.T)
         """A row of the stream is a column here, so that a scan of one feature is contiguous."""
-        self.classes = np.zeros(0, np.int32)
-        self.count = 0
+        self.labels = y.astype(np.int32)
+        self.count = len(y)
+        """Places in use. The arrays may have more."""
+        self.added = 0
+        """Rows appended so far, by which the experts tell their age."""
 
-    def make_room(self, needed: int) -> np.ndarray | None:
-        """Returns the former places of the rows that stay, if any had to go."""
-        if self.count + needed <= len(self.classes):
-            return None
-        kept = np.flatnonzero(newest_with_spares(self.classes[: self.count], self.size))
-        dropped, self.count = len(kept) < self.count, len(kept)
-        spare = max(needed, self.size // 8)
-        columns = np.zeros((len(self.columns), self.count + spare), np.float32)
-        columns[:, : self.count] = self.columns.take(kept, axis=1)
-        self.columns = columns
-        self.classes = np.concatenate([self.classes[kept], np.zeros(spare, np.int32)])
-        return kept if dropped else None
+    @property
+    def classes(self) -> np.ndarray:
+        return self.labels[: self.count]
 
-    def append(self, x: np.ndarray, y: np.ndarray) -> None:
-        places = slice(self.count, self.count + len(x))
-        self.columns[:, places] = x.T
-        self.classes[places] = y
+    def append(self, x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+        """If it had to make room, returns the former places of the rows that stayed."""
+        kept = None
+        if self.count + len(x) > len(self.labels):
+            kept = np.flatnonzero(newest_with_spares(self.classes, self.size))
+            self.count = len(kept)
+            places = np.concatenate([kept, np.zeros(max(len(x), _SLACK), np.int64)])
+            self.columns, self.labels = self.columns.take(places, axis=1), self.labels[places]
+        self.columns[:, self.count : self.count + len(x)] = x.T
+        self.labels[self.count : self.count + len(x)] = y
         self.count += len(x)
+        self.added += len(x)
+        return kept
+
+    def sample(self, most: int) -> np.ndarray:
+        """Rows spread evenly over the window."""
+        return self.columns[:, : self.count : -(-self.count // most)].T.copy()
