@@ -13,8 +13,6 @@ from driftmill.learners.base import ARRAY_CHECKS, Assessment, Learner
 from driftmill.learners.classes import ClassTable
 from driftmill.rows import Rows
 
-_SLICE = 1000
-
 
 class Classifier(ClassifierMixin, Learner):
     """Subclass this and write `rebuild`, `update` and `estimate`.
@@ -57,10 +55,7 @@ class Classifier(ClassifierMixin, Learner):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        rows = self._checked_rows(X)
-        # In slices, since a learner's intermediate results can be far larger than its answers.
-        starts = range(0, len(rows), _SLICE)
-        proba = np.concatenate([self._assess(rows[at : at + _SLICE]).proba for at in starts], dtype=float)
+        proba = self._assess_array(X).proba.astype(np.float64)
         proba = np.pad(proba, ((0, 0), (0, len(self._classes) - proba.shape[1])))
         return proba[:, np.argsort(self._classes.labels)] / proba.sum(axis=1, keepdims=True)
 

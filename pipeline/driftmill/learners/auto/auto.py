@@ -80,12 +80,14 @@ class Auto(Classifier):
     def estimate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Rows come last, so that sums over a few classes run along contiguous memory.
         opinions = np.zeros((len(EXPERTS), self.n_classes_, len(x)), np.float32)
-        self.forest_.vote(x, self.window_, opinions[_TREES])
+        single = x.astype(np.float32, copy=False)
+        self.forest_.vote(single, self.window_, opinions[_TREES])
         is_awake = self.pool_.weights[_NEIGHBOURS][-1] > _AWAKE_WEIGHT
-        neighbours.vote(x, self.window_, self.forest_.relevance, is_awake, opinions[_NEIGHBOURS])
+        neighbours.vote(single, self.window_, self.forest_.relevance, is_awake, opinions[_NEIGHBOURS])
         opinions[_SHARES] = self.shares_[:, :, None]
         self.gaussians_.score(x, opinions[_GAUSSIANS])
         self.planes_.score(x, opinions[_PLANES])
+        opinions = opinions.astype(x.dtype, copy=False)
         odds = opinions[_GAUSSIANS:]
         np.exp(np.maximum(odds - odds.max(axis=1, keepdims=True), -30), out=odds)
         evidence = self.pool_.evidence(opinions)
@@ -95,6 +97,15 @@ class Auto(Classifier):
             proba *= (shares + _LEAST_SHARE) ** -_BALANCE
             proba /= proba.sum(axis=1, keepdims=True)
         return proba, evidence
+
+    def _assess_array(self, X: Any) -> Assessment:
+        """In float64, so that no answer depends on the rows beside it, and in slices, to bound the work."""
+        rows = self._checked_rows(X)
+        assert self._encoder is not None
+        x = self._encoder.transform(rows)
+        parts = np.split(x, range(_STEP, len(x), _STEP))
+        proba = np.concatenate([self.estimate(part.astype(np.float64))[0] for part in parts])
+        return Assessment(x, proba.argmax(axis=1), proba.max(axis=1), x[:, :0], proba)
 
     def _start(self) -> None:
         super()._start()

@@ -115,7 +115,7 @@ def _best_split(rows: np.ndarray, work: Work) -> tuple[int, Any]:
 
 @_inner
 def _grow(tree: np.ndarray, size: int, older: np.ndarray, node: int, count: int, work: Work) -> int:
-    """Grows a subtree at `node` over the first `count` rows in `scratch[0]`, newest first. Returns the size."""
+    """Grows `node` over the first `count` rows in `scratch[0]`, newest first. Returns the tree's size."""
     columns, classes, thresholds = work.columns, work.classes, tree.view(np.float32)
     rows, right = work.scratch[0], work.scratch[1]
     # Until its turn comes, a node holds the span of its rows.
