@@ -83,7 +83,9 @@ class Categories(Stateful):
         clusters, position = np.unique(self.clusters, return_inverse=True)
         return clusters, np.bincount(position, self.ledger[WINS, : len(self)]).astype(np.int64)
 
-    def learn(self, unit: np.ndarray, given: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def learn(
+        self, unit: np.ndarray, given: np.ndarray | None = None, displace: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's cluster as it is called afterwards, and the merges as rows of (given up, kept)."""
         rules = self.rules
         clusters, merges = kernels.learn(
@@ -97,6 +99,7 @@ class Categories(Stateful):
             self.lower,
             SEARCHES[rules.search],
             bool(rules.merge),
+            displace,
             float(rules.alpha),
             float(rules.beta),
         )

@@ -78,12 +78,14 @@ def learn(
     lower: float,
     search: int,
     merge: bool,
+    displace: bool,
     alpha: float,
     beta: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Learns rows in place; `upper` and `lower` are the overlaps that the two vigilances demand.
 
-    A row whose `given` cluster is not -1 joins that cluster, whatever it resembles.
+    A row whose `given` cluster is not -1 joins that cluster, whatever it resembles. Once the categories
+    are at their cap, a cluster gains one only if `displace` is set; a new cluster always gets its first.
     Returns each row's cluster when it was placed, and the merges in order as (given up, kept).
     """
     capacity = len(norms)
@@ -116,15 +118,17 @@ def learn(
                     merged += 1
 
         resonates = chosen >= 0 and overlap[chosen] >= upper
-        if not resonates:
+        founds = chosen < 0 or (not resonates and (displace or count < capacity))
+        if founds:
             chosen = count if count < capacity else _stalest(ledger, tally[CLOCK])
             tally[CATEGORIES] = min(count + 1, capacity)
             ledger[CLUSTER, chosen], ledger[WINS, chosen] = cluster, 0
-        norms[chosen] = 0
-        for entry in range(coded.shape[1]):
-            value, old = coded[row, entry], weights[entry, chosen]
-            weights[entry, chosen] = beta * min(value, old) + (1 - beta) * old if resonates else value
-            norms[chosen] += weights[entry, chosen]
+        if founds or resonates:
+            norms[chosen] = 0
+            for entry in range(coded.shape[1]):
+                value, old = coded[row, entry], weights[entry, chosen]
+                weights[entry, chosen] = value if founds else beta * min(value, old) + (1 - beta) * old
+                norms[chosen] += weights[entry, chosen]
         ledger[WINS, chosen] += 1
         ledger[LAST_WIN, chosen] = tally[CLOCK]
         clusters[row] = cluster

@@ -15,6 +15,9 @@ from driftmill.learners.clusterer import Clusterer
 from driftmill.rows import Rows
 
 _VIGILANCE = [Interval(Real, 0, 1, closed="both"), None]
+_BETA = Interval(Real, 0, 1, closed="right")
+_SLOW_LEARNING = 0.005
+"""At 1, the first stray rows stretch a box to its limit, and it then turns its own cluster away."""
 _LEAST_SPAN = 2.0
 """In encoded units, where a column that varies at all spans about this much or more."""
 _BOX_SHARE = 0.4
@@ -27,18 +30,16 @@ class ResonanceNetwork(Clusterer):
 
     max_categories: int
     alpha: float
-    beta: float
     rescale: bool
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "max_categories": [Interval(Integral, 1, 100_000, closed="both")],
         "alpha": [Interval(Real, 0, None, closed="neither")],
-        "beta": [Interval(Real, 0, 1, closed="right")],
         "rescale": ["boolean"],
     }
 
-    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray]:
-        """The rules for these rows, and the order in which to learn them."""
+    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray | None]:
+        """The rules for these rows, and the order in which to learn them, if not as they came."""
         raise NotImplementedError
 
     @property
@@ -54,17 +55,20 @@ class ResonanceNetwork(Clusterer):
         unit = self._unit(x)
         rules, order = self._choose_rules(unit)
         self.categories_ = Categories(x.shape[1], self.max_categories, rules, unit.dtype)
+        # Rows sorted by density must not let the rims of clusters displace their cores.
+        is_sorted = order is not None
+        order = np.arange(len(x)) if order is None else order
         placed = np.empty(len(x), np.int64)
         if self._upkeep.seen < MEMORY_ROWS:
             # Memory still holds every row, so a grouping made on too few of them can be put right.
-            placed[order], _ = self.categories_.learn(unit[order])
+            placed[order], _ = self.categories_.learn(unit[order], displace=not is_sorted)
             numbers, merges = inherit(clusters, placed, unused)
             placed, self.categories_.clusters[:] = numbers[placed], numbers[self.categories_.clusters]
             self.categories_.next_cluster = max(unused, int(numbers.max()) + 1)
         else:
             order = order[np.argsort(clusters[order] < 0, kind="stable")]
             self.categories_.next_cluster = unused
-            placed[order], merges = self.categories_.learn(unit[order], clusters[order])
+            placed[order], merges = self.categories_.learn(unit[order], clusters[order], not is_sorted)
         self._report(merges, 0)
         return placed
 
@@ -108,6 +112,7 @@ class FuzzyART(ResonanceNetwork):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **ResonanceNetwork._parameter_constraints,
         "vigilance": _VIGILANCE,
+        "beta": [_BETA, None],
     }
 
     def __init__(
@@ -115,7 +120,7 @@ class FuzzyART(ResonanceNetwork):
         vigilance: float | None = None,
         max_categories: int = 1000,
         alpha: float = 0.001,
-        beta: float = 1.0,
+        beta: float | None = None,
         rescale: bool = True,
     ) -> None:
         self.vigilance = vigilance
@@ -124,12 +129,13 @@ class FuzzyART(ResonanceNetwork):
         self.beta = beta
         self.rescale = rescale
 
-    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray]:
-        vigilance, order = self.vigilance, np.arange(len(unit))
-        if vigilance is None:
-            survey = Survey(unit)
-            vigilance, order = 1 - survey.box_reach(), survey.densest_first()
-        return Rules(vigilance, vigilance, "full", False, self.alpha, self.beta), order
+    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray | None]:
+        if self.vigilance is not None:
+            return Rules(self.vigilance, self.vigilance, alpha=self.alpha, beta=self.beta or 1.0), None
+        survey = Survey(unit)
+        vigilance = 1 - survey.box_reach()
+        rules = Rules(vigilance, vigilance, alpha=self.alpha, beta=self.beta or _SLOW_LEARNING)
+        return rules, survey.densest_first()
 
 
 class DVFA(ResonanceNetwork):
@@ -141,6 +147,7 @@ class DVFA(ResonanceNetwork):
         "lower_vigilance": _VIGILANCE,
         "search": [StrOptions(set(SEARCHES))],
         "merge": ["boolean", None],
+        "beta": [_BETA],
     }
 
     def __init__(
@@ -169,9 +176,9 @@ class DVFA(ResonanceNetwork):
         if upper is not None and lower is not None and lower > upper:
             raise ValueError(f"lower_vigilance ({lower}) must not exceed upper_vigilance ({upper})")
 
-    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray]:
+    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray | None]:
         upper, lower, merge = self.upper_vigilance, self.lower_vigilance, self.merge
-        order = np.arange(len(unit))
+        order = None
         if lower is None:
             survey = Survey(unit)
             gap, is_clear = survey.gap_reach()

@@ -4,8 +4,10 @@ A distance here is the mean absolute difference of the features: one less the ma
 that holds only the other. A reach is one less a vigilance.
 """
 
+from functools import cached_property
+
 import numpy as np
-from scipy.cluster.hierarchy import linkage
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist, pdist, squareform
 
 _SAMPLE_ROWS = 600
@@ -35,33 +37,46 @@ class Survey:
 
     def cluster_reach(self) -> float:
         """For clusters that touch: about the distance from a cluster's core to its rim."""
-        return min(0.5 * self.mean, 1.0) or _FALLBACK_REACH
-
-    def box_reach(self) -> float:
-        """The usual mean side of a box around a row and the nearest fifth of the others."""
         if not self.mean:
             return _FALLBACK_REACH
-        nearest = np.argsort(squareform(self.distances)[:50], axis=1, kind="stable")
-        sides = [np.ptp(self.sample[rows[: 2 + len(rows) // 5]], axis=0).mean() for rows in nearest]
-        return min(max(float(np.median(sides)), self.cluster_reach()), 1.0)
+        # In many dimensions even a row's nearest neighbour is far, and a shorter reach would join nothing.
+        neighbour = float(np.median(np.partition(squareform(self.distances), 1, axis=1)[:, 1]))
+        return min(max(0.42 * self.mean, min(1.45 * neighbour, 0.55 * self.mean)), 1.0)
+
+    def box_reach(self) -> float:
+        """For clusters of one box each, which has to span a whole group."""
+        reach = 0.85 * self.mean
+        gap, is_clear = self.gap_reach()
+        if is_clear:
+            groups = fcluster(self._tree, gap, "distance")
+            within = self.distances[pdist(groups[:, None], "hamming") == 0]
+            reach = min(reach, max(2 * float(within.mean()), gap))
+        return min(reach, 1.0) or _FALLBACK_REACH
 
     def gap_reach(self) -> tuple[float, bool]:
-        """A reach inside the widest gap between groups of rows, and whether that gap is a clear one."""
+        """A reach inside a gap between groups of rows, and whether the gap is clear.
+
+        It is the narrowest clear gap, so that groups of groups are told apart; failing that, the clearest.
+        """
         heights = self._joining_heights()
         if len(heights) < 2:
             return self.cluster_reach(), False
-        # The margin keeps repeated rows, which join at no height, from making every gap look wide.
+        # The margin keeps repeated rows, which join at no height, from making every gap look clear.
         ratios = heights[1:] / (heights[:-1] + 0.03 * self.mean)
-        widest = int(ratios.argmax())
-        reach = float(0.3 * heights[widest] + 0.7 * heights[widest + 1])
-        return min(reach, 1.0) or _FALLBACK_REACH, bool(ratios[widest] >= _CLEAR_GAP)
+        gap = int(np.minimum(ratios, _CLEAR_GAP).argmax())
+        reach = float(0.3 * heights[gap] + 0.7 * heights[gap + 1])
+        return min(reach, 1.0) or _FALLBACK_REACH, bool(ratios[gap] >= _CLEAR_GAP)
+
+    @cached_property
+    def _tree(self) -> np.ndarray:
+        return linkage(self.distances, "single")
 
     def _joining_heights(self) -> np.ndarray:
         """The distances at which single linkage joins sizeable groups, once most rows are in such a group."""
         if not self.mean:
             return np.empty(0)
         count = len(self.sample)
-        tree = linkage(self.distances, "single")
+        tree = self._tree
         sides = np.concatenate([np.ones(count), tree[:, 3]])[tree[:, :2].astype(int)]
         least = max(4, count // 50)
         grouped = np.cumsum((sides * (sides < least)).sum(axis=1) * (tree[:, 3] >= least))
