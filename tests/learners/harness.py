@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from benchmarks import tables
 from driftmill import state
 from driftmill.config import OperatorConfig
 from driftmill.learners.classifier import Classifier
@@ -12,6 +13,7 @@ from driftmill.learners.registry import learner_class, learner_names
 from driftmill.offline import play
 from driftmill.operator import Operator
 from driftmill.rows import Batch, Rows
+from tests import shared_data
 
 CHUNK = 100
 COLUMNS = 6
@@ -60,6 +62,12 @@ def score(operator, batch, last=500):
         return sum(guess == label for guess, label in pairs) / len(pairs)
     best = {cluster: count - 1 for (cluster, _), count in reversed(Counter(pairs).most_common())}
     return sum(count for cluster, count in best.items() if cluster is not None) / len(pairs)
+
+
+def shared_accuracy(operator, table):
+    """On a public table, the first chunk unscored. Skips where the tables are absent."""
+    batch = tables.load(table, data=shared_data.table(table).parent)
+    return score(operator, batch, last=len(batch) - CHUNK)
 
 
 def restored(value):

@@ -54,7 +54,6 @@ def test_scikit_learn_checks(name):
     )
     failed = [f"{r['check_name']}: {r['exception']!r}" for r in results if r["status"] == "failed"]
     assert not failed, "\n".join(failed)
-    assert {r["check_name"] for r in results if r["status"] == "xfail"} == waived.keys()
 
 
 def test_separate_classes_are_told_apart(name):

@@ -11,6 +11,7 @@ from driftmill.state import Stateful
 MIN_DEGREE, MAX_DEGREE = 3, 10
 _DOUBT = 0.05
 """A vote of this weight is half believed. A class's rows get a vote of 1 on average."""
+_MAX_MISSES = 2
 _TRUST_A_MISS = 0.5
 
 
@@ -58,19 +59,22 @@ class Voters(Stateful):
     shares: np.ndarray
     """Of each class in the buffer: the answer where no edge votes."""
 
+    def votes(self, levels: np.ndarray, misses: int = 0) -> np.ndarray:
+        """For each row and class, the weight of the edges with at most `misses` disagreeing vertices."""
+        rows = len(levels)
+        matches = kernels.match(kernels.agreeing_rows(levels), rows, self.variables, self.levels, misses)
+        return kernels.vote(matches, self.labels, self.weights, len(self.shares), rows).T
+
     def probabilities(self, levels: np.ndarray) -> np.ndarray:
         """Shares of the vote, drawn towards even where it is faint or had to allow disagreeing vertices."""
-        classes = len(self.shares)
         proba, silent = np.tile(self.shares, (len(levels), 1)), np.arange(len(levels))
-        for misses in range(kernels.MAX_MISSES + 1):
+        for misses in range(_MAX_MISSES + 1):
             if not len(silent):
                 break
-            agreeing = kernels.agreeing_rows(levels[silent])
-            matches = kernels.match(agreeing, len(silent), self.variables, self.levels, misses)
-            votes = kernels.vote(matches, self.labels, self.weights, classes, len(silent)).T
+            votes = self.votes(levels[silent], misses)
             total = votes.sum(axis=1, keepdims=True)
             believed = _TRUST_A_MISS**misses * votes / (total + _DOUBT)
-            believed += (1 - believed.sum(axis=1, keepdims=True)) / classes
+            believed += (1 - believed.sum(axis=1, keepdims=True)) / len(self.shares)
             heard = total[:, 0] > 0
             proba[silent[heard]] = believed[heard]
             silent = silent[~heard]

@@ -94,17 +94,15 @@ class Evolution:
         return kernels.credit(generation.matches, labels, generation.weights, self.class_rows, worth)
 
     def voters(self, generation: Generation) -> Voters:
-        """Most credited first."""
-        order = np.argsort(-self.credits(generation), kind="stable")
-        order = order[generation.weights[order] > 0]
-        edges = generation.edges[order]
+        weighty = generation.weights > 0
+        edges = generation.edges[weighty]
         return Voters(
             edges.variables,
             self._vertex_levels(edges),
             self.y[edges.sources],
-            generation.weights[order],
-            generation.right[order],
-            generation.wrong[order],
+            generation.weights[weighty],
+            generation.right[weighty],
+            generation.wrong[weighty],
             self.class_sizes / len(self.y),
         )
 

@@ -6,7 +6,6 @@ from numba import njit
 LEVELS = 20
 REACH = 4
 """A vertex agrees with a row whose level is at most this far from its own."""
-MAX_MISSES = 2
 _NONE, _ONE, _ALL = np.uint64(0), np.uint64(1), ~np.uint64(0)
 _PAIRS, _NIBBLES, _BYTES, _BYTE_SUM = (np.uint64(int(byte * 8, 16)) for byte in ("55", "33", "0f", "01"))
 

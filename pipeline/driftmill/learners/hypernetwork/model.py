@@ -1,26 +1,30 @@
 """The hypernetwork classifier. docs/papers/hypernetwork.md describes it and its settings."""
 
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from driftmill.learners.classifier import Classifier
 from driftmill.learners.hypernetwork.edges import Edges
 from driftmill.learners.hypernetwork.evolution import Evolution
 from driftmill.learners.hypernetwork.kernels import to_levels
 from driftmill.learners.hypernetwork.levels import even_cuts, rank_cuts
 from driftmill.learners.hypernetwork.projection import Projection
-from driftmill.learners.hypernetwork.rules import Speller
+from driftmill.learners.hypernetwork.rules import rules_of
+from driftmill.learners.precise import PreciseClassifier
+from driftmill.rows import as_text
 
 _EDGES = {"projected": 1000, "raw": 2000}
 _ALPHA = {"projected": 0.5, "raw": 0.2}
+_PROJECTION_SHARPNESS = 8
 _EARLY_WINDOW = 0.25
 """While the buffer is small, a window closes at this share of it."""
 
 
-class Hypernetwork(Classifier):
+class Hypernetwork(PreciseClassifier):
     """A vote of evolved hyperedges, over a learned projection of the fields or over the fields themselves."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -30,6 +34,7 @@ class Hypernetwork(Classifier):
         "edges": [Interval(Integral, 2, 20_000, closed="both"), None],
         "alpha": [Interval(Real, 0, 1, closed="neither"), None],
         "generations": [Interval(Integral, 0, 1000, closed="both")],
+        "projection_vote": [Interval(Real, 0, 1e9, closed="both")],
         "random_state": [Interval(Integral, 0, None, closed="left"), None],
     }
 
@@ -41,6 +46,7 @@ class Hypernetwork(Classifier):
         edges: int | None = None,
         alpha: float | None = None,
         generations: int = 10,
+        projection_vote: float = 0.1,
         random_state: int | None = 0,
     ) -> None:
         self.mode = mode
@@ -49,6 +55,7 @@ class Hypernetwork(Classifier):
         self.edges = edges
         self.alpha = alpha
         self.generations = generations
+        self.projection_vote = projection_vote
         self.random_state = random_state
 
     def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
@@ -66,7 +73,15 @@ class Hypernetwork(Classifier):
 
     def estimate(self, x: np.ndarray) -> tuple[np.ndarray, None]:
         proba = np.zeros((len(x), self.known_classes_), np.float32)
-        proba[:, self.present_] = self.voters_.probabilities(to_levels(self._variables(x), self.cuts_))
+        values = self._variables(x)
+        levels = to_levels(values, self.cuts_)
+        if self.mode == "projected" and self.projection_vote:
+            # Rows between the classes match few edges or none, and the projection still knows the nearest.
+            nearest = softmax(_PROJECTION_SHARPNESS * values.astype(np.float64), axis=1)
+            votes = self.voters_.votes(levels) + self.projection_vote * nearest
+            proba[:, self.present_] = votes / votes.sum(axis=1, keepdims=True)
+        else:
+            proba[:, self.present_] = self.voters_.probabilities(levels)
         return proba, None
 
     def rules(self, count: int = 10) -> list[str]:
@@ -74,20 +89,12 @@ class Hypernetwork(Classifier):
         if self.mode != "raw" or not self.__sklearn_is_fitted__():
             return []
         assert self._encoder is not None
-        speller, voters = Speller(self._encoder, self.cuts_, self._memory.recall()[0]), self.voters_
-        rules: dict[str, str] = {}
-        for edge, label in enumerate(self.present_[voters.labels]):
-            if len(rules) >= count:
-                break
-            if conditions := speller.conditions(voters.variables[edge], voters.levels[edge]):
-                evidence = f"right on {voters.right[edge]} of {voters.right[edge] + voters.wrong[edge]} rows"
-                rules.setdefault(
-                    conditions, f"if {conditions} then {self._classes.labels[label]} ({evidence})"
-                )
-        return list(rules.values())
+        labels = [as_text(self._classes.labels[index]) for index in self.present_]
+        rules = rules_of(self.voters_, labels, self._encoder, self.cuts_, self._memory.recall()[0])
+        return list(islice(rules, count))
 
     def _variables(self, x: np.ndarray) -> np.ndarray:
-        return x if self.projection_ is None else self.projection_(x)
+        return (x if self.projection_ is None else self.projection_(x)).astype(np.float32, copy=False)
 
     def _close_window(self) -> None:
         x, y = (np.concatenate(parts) for parts in zip((self.x_, self.y_), *self.waiting_, strict=True))

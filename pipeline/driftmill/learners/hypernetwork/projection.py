@@ -17,7 +17,7 @@ _FAINTEST = 30.0
 
 
 class Projection(Stateful):
-    """Maps a row to one coordinate for each of `classes`."""
+    """Maps a row to one coordinate for each of `classes`: near 1 for its own, near 0 for the others."""
 
     def __init__(self, x: np.ndarray, y: np.ndarray, classes: int, rng: np.random.Generator) -> None:
         self.landmarks = x[rng.permutation(len(x))[:_LANDMARKS]]
@@ -27,12 +27,14 @@ class Projection(Stateful):
         gram = similarities(exact, exact, self.width) + _JITTER * np.eye(len(exact))
         whitening = dtrtri(cholesky(gram, check_finite=False))[0].astype(np.float32)
         features = similarities(x, self.landmarks, self.width) @ whitening
-        features -= features.mean(axis=0)
-        weights = _ridge_start(features, np.eye(classes, dtype=np.float32)[y])
-        self.weights = whitening @ _descend(features, y, weights, rng)
+        centre, one_hot = features.mean(axis=0), np.eye(classes, dtype=np.float32)[y]
+        features -= centre
+        weights = _descend(features, y, _ridge_start(features, one_hot), rng)
+        self.weights = whitening @ weights
+        self.offsets = one_hot.mean(axis=0) - centre @ weights
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return similarities(x, self.landmarks, self.width) @ self.weights
+        return similarities(x, self.landmarks, self.width) @ self.weights + self.offsets
 
 
 def similarities(a: np.ndarray, b: np.ndarray, width: float) -> np.ndarray:

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from driftmill.learners.base import Assessment
-from driftmill.learners.classifier import Classifier
 from driftmill.learners.networks.calibration import Calibration
 from driftmill.learners.networks.output import OutputLayer
+from driftmill.learners.precise import PreciseClassifier
 from driftmill.rows import Rows
 
 NODES = 200
@@ -18,7 +18,7 @@ RIDGE = 0.03
 MAX_NODES = 2000
 
 
-class Network(Classifier):
+class Network(PreciseClassifier):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "nodes": [Interval(Integral, 1, MAX_NODES, closed="both"), StrOptions({"classes"})],
         "forgetting": [Interval(Real, 0, 1, closed="right")],
@@ -62,10 +62,11 @@ class Network(Classifier):
 
     def estimate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         hidden = self._hidden(x)
-        return self.calibration_.probabilities(self.output_.scores(hidden)), hidden
+        scores = self.output_.scores(hidden.astype(x.dtype, copy=False))
+        return self.calibration_.probabilities(scores), hidden
 
     def _hidden(self, x: np.ndarray) -> np.ndarray:
-        hidden = np.dot(x, self.input_weights_)
+        hidden = np.dot(x, self.input_weights_).astype(np.float32, copy=False)
         self._activate(hidden)
         return hidden
 

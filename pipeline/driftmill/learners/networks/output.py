@@ -37,7 +37,7 @@ class OutputLayer(Stateful):
         self.weights = np.zeros((nodes, 0), np.float32)
 
     def scores(self, hidden: np.ndarray) -> np.ndarray:
-        return np.dot(hidden, self.weights)
+        return np.dot(hidden, self.weights).astype(np.float32, copy=False)
 
     def add(self, hidden: np.ndarray, y: np.ndarray, classes: int) -> None:
         if extra := classes - len(self.counts):

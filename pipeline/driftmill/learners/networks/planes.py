@@ -25,7 +25,7 @@ class Planes(NamedTuple):
         return np.abs(distances, out=distances)
 
     def in_widths(self, x: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
-        """Normals and offsets divided by each plane's Gaussian width: `width` times the rows' RMS distance."""
+        """Normals and offsets over each plane's Gaussian width: `width` times the rows' RMS distance."""
         distances = self.distances(x)
         spreads = np.sqrt(np.einsum("ij,ij->j", distances, distances) / len(x))
         widths = width * np.maximum(spreads, _NARROWEST)

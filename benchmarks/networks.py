@@ -1,0 +1,145 @@
+"""Speed of `randpg` and `hypernetwork` beside their peers: predict, then learn, in chunks of 100."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import tables
+from benchmarks.report import publish, table
+from driftmill.features.encoder import Encoder
+from driftmill.learners.registry import make_learner
+from driftmill.rows import Batch
+
+CHUNK, NODES, REPEATS = 100, 200, 3
+RANDPG_TABLES = ("covertype", "nsl_kdd_train20", "elec2")
+RANDPG_ROWS, SETTLED_ROWS, PYOSELM_ROWS = 100_000, 10_000, 4000
+HYPERNETWORK_TABLES = ("optdigits", "penbased", "spambase")
+HYPERNETWORK_ROWS = 4500
+
+
+def rate(step: Callable[[slice], object], start: int, stop: int) -> float:
+    """Rows a CPU-second."""
+    began = time.process_time()
+    for row in range(start, stop, CHUNK):
+        step(slice(row, min(row + CHUNK, stop)))
+    return (stop - start) / (time.process_time() - began)
+
+
+def ours(name: str, batch: Batch, **settings: Any) -> Callable[[slice], None]:
+    """From raw rows and labels: the encoding, its upkeep and the memory are all in the time."""
+    learner: Any = make_learner(name, settings)
+
+    def step(chunk: slice) -> None:
+        rows = batch.rows[chunk]
+        learner._learn(rows, learner._classes.number(batch.labels[chunk]), learner._assess(rows))
+
+    return step
+
+
+def encoded(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """What the peers get ready-made, outside their time."""
+    y = np.unique(batch.labels.astype(str), return_inverse=True)[1]
+    return Encoder(batch.rows[:SETTLED_ROWS]).transform(batch.rows), y
+
+
+def bare_products(x: np.ndarray, y: np.ndarray) -> Callable[[slice], object]:
+    """XW, HU, HᵀH and HᵀY in float32: no activation, no accumulation and no solve."""
+    rng, one_hot = np.random.default_rng(0), np.eye(y.max() + 1, dtype=np.float32)[y]
+    inputs = rng.random((x.shape[1], NODES), np.float32)
+    outputs = rng.random((NODES, one_hot.shape[1]), np.float32)
+
+    def step(chunk: slice) -> object:
+        hidden = x[chunk] @ inputs
+        return hidden @ outputs, hidden.T @ hidden, hidden.T @ one_hot[chunk]
+
+    return step
+
+
+def pyoselm(x: np.ndarray, y: np.ndarray) -> Callable[[slice], None]:
+    from pyoselm import OSELMClassifier
+
+    model = OSELMClassifier(NODES, "tanh", use_woodbury=True).fit(x[:SETTLED_ROWS], y[:SETTLED_ROWS])
+
+    def step(chunk: slice) -> None:
+        model.predict(x[chunk])
+        model.fit(x[chunk], y[chunk])
+
+    return step
+
+
+def capymoa_forest(x: np.ndarray, y: np.ndarray) -> Callable[[slice], None]:
+    from capymoa.classifier import AdaptiveRandomForestClassifier
+    from capymoa.stream import NumpyStream
+
+    stream = NumpyStream(x.astype(np.float64), y, target_type="categorical")
+    forest = AdaptiveRandomForestClassifier(stream.get_schema(), ensemble_size=10)
+    instances = list(stream)
+
+    def step(chunk: slice) -> None:
+        for instance in instances[chunk]:
+            forest.predict(instance)
+        for instance in instances[chunk]:
+            forest.train(instance)
+
+    return step
+
+
+def randpg_rates(batch: Batch, x: np.ndarray, y: np.ndarray) -> Sequence[float]:
+    step, rows = ours("randpg", batch), len(batch)
+    early, settled = rate(step, 0, SETTLED_ROWS), rate(step, SETTLED_ROWS, rows)
+    whole = rows / (SETTLED_ROWS / early + (rows - SETTLED_ROWS) / settled)
+    bare = rate(bare_products(x, y), SETTLED_ROWS, rows)
+    return whole, settled, bare, rate(pyoselm(x, y), SETTLED_ROWS, SETTLED_ROWS + PYOSELM_ROWS)
+
+
+def hypernetwork_rates(batch: Batch, x: np.ndarray, y: np.ndarray) -> Sequence[float]:
+    steps = ours("hypernetwork", batch), ours("hypernetwork", batch, mode="raw"), capymoa_forest(x, y)
+    return [rate(step, 0, len(batch)) for step in steps]
+
+
+def typical(measure: Callable[..., Sequence[float]], batch: Batch) -> np.ndarray:
+    """The median of the repeats, after one that warms up numba and the JVM."""
+    run = partial(measure, batch, *encoded(batch))
+    return np.median([run() for _ in range(1 + REPEATS)][1:], axis=0)
+
+
+def report_randpg(load: Callable[..., Batch]) -> None:
+    rows = []
+    for name in RANDPG_TABLES:
+        whole, settled, bare, peer = typical(randpg_rates, load(name, RANDPG_ROWS))
+        rates = (f"{value:,.0f}" for value in (whole, settled, bare, peer))
+        rows.append([name, *rates, f"{settled / bare:.2f}", f"{settled / peer:.1f}"])
+    header = ["Rows a CPU-second", "randpg, from the first row", f"randpg, after {SETTLED_ROWS:,} rows"]
+    header += ["Bare products", "pyoselm", "Against bare products", "Against pyoselm"]
+    publish("benchmarks", "randpg", table(header, rows))
+
+
+def report_hypernetwork(load: Callable[..., Batch]) -> None:
+    rows = []
+    for name in HYPERNETWORK_TABLES:
+        projected, raw, peer = typical(hypernetwork_rates, load(name, HYPERNETWORK_ROWS))
+        rows.append([name, *(f"{value:,.0f}" for value in (projected, raw, peer)), f"{projected / peer:.1f}"])
+    header = [
+        "Rows a CPU-second",
+        "hypernetwork",
+        "Raw mode",
+        "CapyMOA forest, 10 trees",
+        "Against the forest",
+    ]
+    publish("benchmarks", "hypernetwork", table(header, rows))
+
+
+def main() -> None:
+    load = partial(tables.load, data=tables.parser(__doc__).parse_args().data)
+    make_learner("randpg", {})  # Loads SciPy's BLAS, so that the limit reaches it.
+    with threadpool_limits(1):
+        report_randpg(load)
+        report_hypernetwork(load)
+
+
+if __name__ == "__main__":
+    main()
