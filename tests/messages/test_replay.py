@@ -84,6 +84,20 @@ def test_with_no_worker_it_ends_and_answers_no_stale_or_broken_request(config, p
     assert job.run() == Tally(rows=3000, unpredicted=3000)
 
 
+@pytest.mark.parametrize(("plan", "lead"), [({}, 500), ({"rate": 1e6, "lead": 70}, 70)])
+def test_it_waits_for_predictions_before_going_further(config, path, plan, lead):
+    job, counts = replay(config, path, labels="requested", **plan), []
+
+    def predict_ten_once_it_has_waited(tally):
+        counts.append(tally.rows)
+        if counts.count(lead) == 5:
+            send(config, "predictions", [{"id": 9, "operator": "o", "prediction": None, "confidence": 0}])
+        if tally.rows > lead:
+            job.interrupt()
+
+    assert job.run(predict_ten_once_it_has_waited) == Tally(rows=lead + 10, unpredicted=lead)
+
+
 def test_a_failed_delivery_is_reported(config, path):
     topic = NewTopic(config.topic_names().records, 1, config={"max.message.bytes": "50"})
     admin = connect(config)
@@ -127,6 +141,7 @@ def test_a_terminal_shows_progress_and_takes_ctrl_c(config, path):
     [
         ("--rate nan", "finite"),
         ("--speed 1 --rate 5", "cannot go with"),
+        ("--lead 5", "needs --labels requested"),
         ("--speed 1", "no timestamp column"),
         ("--labels none --label-noise 0.1", "no labels"),
         ("--label none --labels requested", "no label to give"),

@@ -40,6 +40,12 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 )
 @click.option("--rate", type=_POSITIVE, metavar="N", help="Rows a second [default: as fast as possible].")
 @click.option("--speed", type=_POSITIVE, metavar="X", help="Follow the file's timestamps, X times as fast.")
+@click.option(
+    "--lead",
+    type=click.IntRange(1, 200_000),
+    metavar="ROWS",
+    help="With requested labels, keep within this many rows of the predictions.",
+)
 @limit_option
 @click.option("--loop", is_flag=True, help="Start again at the end of the file.")
 @shuffle_option
@@ -114,5 +120,7 @@ def _refuse_conflicts(shuffle: int | None, options: dict[str, Any]) -> None:
         raise UserError(
             "--speed follows the file's own order and times, so it cannot go with --rate or --shuffle"
         )
+    if options["lead"] and options["labels"] != "requested":
+        raise UserError("--lead needs --labels requested, under which replay follows the predictions")
     if options["labels"] == "none" and (options["label_delay"] or options["label_noise"]):
         raise UserError("--labels none leaves no labels to delay or to make wrong")

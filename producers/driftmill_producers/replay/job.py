@@ -35,6 +35,7 @@ class Plan:
     rate: float | None = None
     speed: float | None = None
     limit: int | None = None
+    lead: int | None = None
     loop: bool = False
     label_delay: int = 0
     label_noise: float = 0.0
@@ -127,7 +128,7 @@ class Replay:
             return min(step, max(plan.label_delay // 10, 10)) if plan.label_delay else step
         least, most = _LEAD_ROWS
         lead = REMEMBERED_ROWS if plan.rate or plan.speed else min(max(self.tally.rows // 10, least), most)
-        return max(min(step, lead - self._listener.behind()), 0)
+        return max(min(step, (plan.lead or lead) - self._listener.behind()), 0)
 
     def _send(self, rows: Outgoing) -> None:
         records = rows.records(self._config.fields, self._inline)
