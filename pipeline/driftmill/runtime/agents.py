@@ -5,6 +5,7 @@ stay unused, since each can lose data. This is the only module that reaches into
 version is pinned exactly.
 """
 
+import asyncio
 import logging
 from collections.abc import Callable
 from pathlib import Path
@@ -112,7 +113,7 @@ class _App(faust.App):
 class Agents:
     def __init__(self, config: Config, partitions: Partitions, directory: Path) -> None:
         self._log = config.topic_names().log
-        self.app: Any = _App(
+        self._app: Any = _App(
             workers_group(config),
             broker=[f"kafka://{address.strip()}" for address in config.broker.split(",")],
             broker_credentials=faust_credentials(config),
@@ -135,7 +136,7 @@ class Agents:
         )
         for name in [JOINER, *(operator.name for operator in config.resolved_operators())]:
             self._add_agent(name, partitions)
-        self.app.consumer.on_dropped = partitions.seek_again
+        self._app.consumer.on_dropped = partitions.seek_again
 
         async def on_assigned(app: Any, assigned: set[Any], **_: Any) -> None:
             partitions.assign({where.partition for where in assigned})
@@ -143,15 +144,28 @@ class Agents:
         async def on_revoked(app: Any, revoked: set[Any], **_: Any) -> None:
             await partitions.release()
 
-        self.app.on_partitions_assigned.connect(on_assigned)
-        self.app.on_partitions_revoked.connect(on_revoked)
+        self._app.on_partitions_assigned.connect(on_assigned)
+        self._app.on_partitions_revoked.connect(on_revoked)
 
     def _add_agent(self, name: str, partitions: Partitions) -> None:
-        @self.app.agent(self.app.topic(self._log, acks=False), name=name)
+        @self._app.agent(self._app.topic(self._log, acks=False), name=name)
         async def agent(stream: Any) -> None:
             async for delivery in stream:
                 await partitions.deliver(name, delivery)
 
+    async def serve(self) -> None:
+        await self._app.start()
+        await self._app.wait_until_stopped()
+        if self._app.crash_reason:
+            raise self._app.crash_reason
+
+    async def stop(self) -> None:
+        thread = self._app.consumer._thread._thread
+        await self._app.stop()
+        if thread:
+            # Its last act is a call into this loop, which must still be open.
+            await asyncio.to_thread(thread.join, SESSION_SECONDS)
+
     async def seek(self, partition: int, offset: int, number: int) -> None:
-        reader = self.app.consumer._thread
+        reader = self._app.consumer._thread
         await reader.call_thread(reader.move_to, TopicPartition(self._log, partition), offset, number)

@@ -104,7 +104,7 @@ class _Worker:
             intakes = [_in_thread(intake.run, stop_threads) for intake in (self._records, self._labels)]
             _in_thread(self._probe_broker, stop_threads)
             jobs: list[Coroutine[Any, Any, Any]] = [
-                _serve(agents),
+                agents.serve(),
                 self._partitions.maintain(agents.seek),
                 self._beat(),
                 stopping.wait(),
@@ -118,9 +118,11 @@ class _Worker:
                 raise group.exceptions[0] from None
             finally:
                 stop_threads.set()
-                await self._partitions.release()
-                await agents.app.stop()
-                await asyncio.wait(intakes)
+                try:
+                    await self._partitions.release()
+                finally:
+                    await agents.stop()
+                    await asyncio.wait(intakes)
         log.info("Stopped.")
 
     async def _beat(self) -> None:
@@ -135,13 +137,6 @@ class _Worker:
                 self._broker_answers = True
             except KafkaException:
                 self._broker_answers = False
-
-
-async def _serve(agents: Agents) -> None:
-    await agents.app.start()
-    await agents.app.wait_until_stopped()
-    if agents.app.crash_reason:
-        raise agents.app.crash_reason
 
 
 def _in_thread(job: Any, stop: threading.Event) -> "asyncio.Future[Any]":
