@@ -18,7 +18,7 @@ class Lesson(Stateful):
     seen: Assessment
     classes: np.ndarray
     fair: np.ndarray
-    """Which labels no model chose."""
+    """Which labels no model chose, so that their errors are the stream's."""
     scored_guess: np.ndarray
     """The prediction to score; -1 for a row that is not this partition's to score, or not fair."""
 

@@ -77,9 +77,8 @@ class Operator(Stateful):
             self._take_records(entry.batch, output)
         elif isinstance(entry, Labelled):
             self._take_labelled(entry, output)
-        elif isinstance(entry, Tick) and self.open.opened is not None:
-            if entry.quiet or self.time - self.open.opened >= OLDEST_CHUNK_SECONDS:
-                self._close_chunk(output)
+        elif isinstance(entry, Tick) and self._is_chunk_due(entry):
+            self._close_chunk(output)
         self.counts["labels_expired"] += self.desk.expire(self.time)
         return output
 
@@ -151,19 +150,20 @@ class Operator(Stateful):
         for start in range(0, len(entry.batch), self.chunk):
             batch, fair = entry.batch[start : start + self.chunk], entry.fair[start : start + self.chunk]
             seen = learner._assess(batch.rows)
-            guess = np.where(fair, self._settle(batch, seen), -1) if entry.home == self.partition else None
+            guess = None
+            if entry.home == self.partition:
+                answers = self.desk.settle(batch.ids, self.time)
+                self.counts["labels_answered"] += answers.count
+                self.counts["answer_delay_seconds"] += answers.delay_seconds
+                guess = np.where(
+                    fair, np.where(answers.predicted == UNASKED, seen.choice, answers.predicted), -1
+                )
+                fair = fair | answers.is_check
             self._open_chunk().late_labels += len(batch)
             self._add_lesson(learner, batch, seen, fair, guess, output)
             # Between two chunks of records there is nothing to wait for.
             if self.open.late_labels >= self.chunk or not self.open.records:
                 self._close_chunk(output)
-
-    def _settle(self, batch: Batch, seen: Assessment) -> np.ndarray:
-        """Closes the requests that these labels answer, and returns the predictions to hold against them."""
-        answers = self.desk.settle(batch.ids, self.time)
-        self.counts["labels_answered"] += answers.count
-        self.counts["answer_delay_seconds"] += answers.delay_seconds
-        return np.where(answers.predicted == UNASKED, seen.choice, answers.predicted)
 
     def _add_lesson(
         self,
@@ -193,6 +193,10 @@ class Operator(Stateful):
             self.open.opened = self.time
         return self.open
 
+    def _is_chunk_due(self, tick: Tick) -> bool:
+        opened = self.open.opened
+        return opened is not None and (tick.quiet or self.time - opened >= OLDEST_CHUNK_SECONDS)
+
     def _close_chunk(self, output: Output) -> None:
         chunk, self.open = self.open, OpenChunk()
         self.counts["chunks"] += 1
@@ -207,7 +211,7 @@ class Operator(Stateful):
         lesson = Lesson.join(chunk.lessons) if chunk.lessons else None
         if lesson:
             self.scores.add(lesson.classes, lesson.scored_guess, lesson.fair, len(learner._classes))
-            self.desk.hear(lesson.batch, lesson.classes, lesson.seen.choice, learner)
+            self.desk.hear(lesson, learner)
         if chunk.records:
             self._ask(learner, chunk.join_unlabelled() if chunk.unlabelled else None, chunk.records, output)
         if lesson:
@@ -225,7 +229,7 @@ class Operator(Stateful):
 
     def _learn(self, learner: Classifier, lesson: Lesson, is_late: bool, output: Output) -> None:
         rows, classes, seen = lesson.batch.rows, lesson.classes, lesson.seen
-        rise = self.monitor.watch_errors(classes, seen, lesson.fair)
+        rise = self.monitor.watch_errors(classes, seen, lesson.fair, self._row)
         if rise:
             self.recovery.shelve(learner, rise)
         learner._learn(rows, classes, seen)

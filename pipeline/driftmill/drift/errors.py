@@ -5,6 +5,7 @@ little barely changes the error rate, but ruins the doubtful predictions of one 
 compared within groups of predicted class and confidence.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +16,13 @@ from driftmill.state import Stateful
 _HISTORY = 4096
 _SPLITS = np.unique(np.round(_HISTORY / np.sqrt(2) ** np.arange(21)).astype(np.int64))
 _LONGEST_WINDOW = 1024
-_LEAST_BEFORE = 20
+_MOST_LABELS = 512
+"""Of a larger chunk, only an even sample is looked at."""
+_LEAST_BEFORE = 10
 _BAR = 27.0
+"""With a fair label for every record. Fewer give chance fewer tries, so the bar is then lower."""
+_LEAST_DENSITY = 0.03
+_DENSITY_ROWS = 5000
 _CHANCE_DISPERSION = 1.3
 
 _CLASS_GROUPS = 8
@@ -26,7 +32,8 @@ _ANY_FAIR = _UNRANKED
 _RANKED_FROM = 20
 """Fair labels that a chunk needs for its least confident quarter to be told apart."""
 _CHOSEN_ERROR = 0.6
-"""Rows that a policy chose are hard on purpose: only an error rate above this says anything."""
+"""The highest error rate that choosing hard rows is taken to explain."""
+_SUPPORT = 8.0
 
 
 @njit(cache=True, nogil=True)
@@ -56,7 +63,7 @@ def _belongs(code: int, tier: int, group: int) -> bool:
     """The group after the last stands for every class."""
     own_tier, own_group = divmod(code // 2, _CLASS_GROUPS)
     in_tier = own_tier != _CHOSEN if tier == _ANY_FAIR else own_tier == tier
-    return in_tier and (group == _CLASS_GROUPS or group == own_group)
+    return in_tier and group in (_CLASS_GROUPS, own_group)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -68,19 +75,27 @@ def _surprise(wrong: float, count: float, rate: float) -> float:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _rise(wrong: int, count: int, wrong_before: int, before: int, tier: int) -> float:
-    """The G statistic of a rise in errors; 0 where it is plainly too small to matter."""
+def _rise(tally: np.ndarray, near: int, far: int, least: float) -> float:
+    """The G statistic of more errors since the near split than between the two; 0 if far under `least`."""
+    count, wrong = tally[near, 0], tally[near, 1]
+    before, wrong_before = tally[far, 0] - count, tally[far, 1] - wrong
     if before < _LEAST_BEFORE or wrong * before <= wrong_before * count:
         return 0.0
     rate = (wrong + wrong_before) / (count + before)
-    if (wrong - count * rate) ** 2 * (count + before) < _BAR / 2 * count * before * rate * (1 - rate):
+    if (wrong - count * rate) ** 2 * (count + before) < least / 2 * count * before * rate * (1 - rate):
         return 0.0
-    statistic = _surprise(wrong, count, rate) + _surprise(wrong_before, before, rate)
-    if tier == _CHOSEN:
-        return (
-            min(statistic, _surprise(wrong, count, _CHOSEN_ERROR)) if wrong > _CHOSEN_ERROR * count else 0.0
-        )
-    return statistic
+    return _surprise(wrong, count, rate) + _surprise(wrong_before, before, rate)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _chosen_rise(tally: np.ndarray, fair: np.ndarray, near: int, far: int) -> float:
+    """A policy may simply have found harder rows, so their errors count only if the fair labels bear them
+    out, or as far as they pass what hard rows could explain."""
+    own, support = _rise(tally, near, far, 0.0), _rise(fair, near, far, 0.0)
+    if own > _SUPPORT / 2 and support > _SUPPORT:
+        return own + support
+    count, wrong = tally[near, 0], tally[near, 1]
+    return min(own, _surprise(wrong, count, _CHOSEN_ERROR)) if wrong > _CHOSEN_ERROR * count else 0.0
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -127,7 +142,7 @@ def _tally(history: np.ndarray, end: int, splits: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _test(history: np.ndarray, end: int, splits: np.ndarray) -> tuple[float, int, int, int]:
+def _test(history: np.ndarray, end: int, splits: np.ndarray, bar: float) -> tuple[float, int, int, int]:
     """The highest statistic as a share of its bar, with its window, tier and group."""
     tallies, last = _tally(history, end, splits), len(splits) - 1
     fair = tallies[_ANY_FAIR, _CLASS_GROUPS]
@@ -139,16 +154,17 @@ def _test(history: np.ndarray, end: int, splits: np.ndarray) -> tuple[float, int
             for index in range(last if tally[last, 1] else 0):
                 # A model that is still learning has a worse past than its recent one, so both are tried.
                 for far in (min(index + 4, last), last):
+                    statistic = 0.0
+                    if tier == _CHOSEN:
+                        statistic = _chosen_rise(tally, fair, index, far)
                     # While errors merely move between groups, the model is not getting worse.
-                    if tier != _CHOSEN and fair[index, 1] * fair[far, 0] <= fair[far, 1] * fair[index, 0]:
-                        continue
-                    count, wrong = tally[index, 0], tally[index, 1]
-                    statistic = _rise(wrong, count, tally[far, 1] - wrong, tally[far, 0] - count, tier)
+                    elif fair[index, 1] * fair[far, 0] > fair[far, 1] * fair[index, 0]:
+                        statistic = _rise(tally, index, far, bar)
                     if statistic > highest and splits[index] <= _LONGEST_WINDOW:
                         highest, window = statistic, splits[index]
-            if highest > _BAR * max(best[0], 1.0):
+            if highest > bar * max(best[0], 1.0):
                 held, length = min(end, _HISTORY) - window, min(max(window // 2, 50), 200)
-                height = highest / _BAR / _dispersion(history, end - window, held, length, tier, group)
+                height = highest / bar / _dispersion(history, end - window, held, length, tier, group)
                 if height > best[0]:
                     best = (height, window, tier, group)
     return best
@@ -168,12 +184,20 @@ class ErrorWatch(Stateful):
         self.end = 0
         self.since = 0
         """Labels since the last alarm. Only they are compared."""
+        self.row = 0
+        self.lately = (0.0, 0.0)
+        """Fading counts of fair labels and of records."""
 
     def observe(
-        self, truth: np.ndarray, guess: np.ndarray, confidence: np.ndarray, fair: np.ndarray
+        self, truth: np.ndarray, guess: np.ndarray, confidence: np.ndarray, fair: np.ndarray, row: int
     ) -> Rise | None:
         """Takes one chunk's labels with what the model made of them before learning them."""
+        if (stride := math.ceil(len(truth) / _MOST_LABELS)) > 1:
+            truth, guess, confidence, fair = (
+                each[::stride].copy() for each in (truth, guess, confidence, fair)
+            )
         ranked = confidence[fair]
+        bar = self._bar(len(ranked), row)
         doubt_below = np.nan
         if len(ranked) >= _RANKED_FROM:
             ranked.partition(len(ranked) // 4)
@@ -181,12 +205,22 @@ class ErrorWatch(Stateful):
         _record(self.history, self.end, truth, guess, confidence, fair, doubt_below)
         self.end += len(truth)
         self.since = min(self.since + len(truth), _HISTORY)
-        height, window, tier, group = _test(self.history, self.end, np.minimum(_SPLITS, self.since))
+        height, window, tier, group = _test(self.history, self.end, np.minimum(_SPLITS, self.since), bar)
         if height < 1:
             return None
         rise = self._locate(window, tier, group)
+        rise.labels *= stride
         self.since = 0
         return rise
+
+    def _bar(self, fair_labels: int, row: int) -> float:
+        fade = math.exp((self.row - row) / _DENSITY_ROWS)
+        labels, records = self.lately = (
+            fade * self.lately[0] + fair_labels,
+            fade * self.lately[1] + row - self.row,
+        )
+        self.row = row
+        return _BAR + 2 * math.log(min(max(labels / (records + 1), _LEAST_DENSITY), 1.0))
 
     def _locate(self, window: int, tier: int, group: int) -> Rise:
         """Places the change where the group's errors, counted back from now, exceed their usual most."""
@@ -194,6 +228,6 @@ class ErrorWatch(Stateful):
         members = np.array([_belongs(code, tier, group) for code in range(8 * _CLASS_GROUPS)])[codes]
         wrong = codes % 2
         halfway = (wrong[:window][members[:window]].mean() + wrong[window:][members[window:]].mean()) / 2
-        reach = min(2 * window, self.since - 1)
+        reach = min(2 * window, self.since - _LEAST_BEFORE)
         labels = int(np.cumsum((wrong - halfway)[:reach] * members[:reach]).argmax()) + 1
         return Rise(labels, float(wrong[labels : 4 * labels + 200].mean()), float(wrong[:labels].mean()))

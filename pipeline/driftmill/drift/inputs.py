@@ -153,7 +153,7 @@ class InputWatch(Stateful):
         self.older = np.zeros((0, BINS + 1))
         self.unrest = np.zeros(0)
         self.floor = np.zeros(0)
-        """The unrest of the first rows. A clock or a counter shows it only there, before it leaves its bins."""
+        """The unrest of the first rows. A clock or counter shows it only there, then leaves its bins."""
 
     def _gather(self, rows: Rows) -> None:
         rows = rows.copy() if self.first_rows is None else _narrowed(Rows.join([self.first_rows, rows]))

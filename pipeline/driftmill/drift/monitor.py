@@ -43,11 +43,11 @@ class Monitor(Stateful):
             return None
         return Alarm(kind, _furthest(shift.heights), {"strength": round(max(shift.heights.values()), 2)})
 
-    def watch_errors(self, classes: np.ndarray, seen: Assessment, fair: np.ndarray) -> Rise | None:
+    def watch_errors(self, classes: np.ndarray, seen: Assessment, fair: np.ndarray, row: int) -> Rise | None:
         """Takes labels before they are learned. A rise calls for action even if its change is known."""
         if seen.choice[0] < 0:
             return None
-        return self.errors.observe(classes, seen.choice, seen.confidence, fair)
+        return self.errors.observe(classes, seen.choice, seen.confidence, fair, row)
 
     def explain_rise(self, rise: Rise, learner: Classifier, row: int, is_late: bool) -> Alarm | None:
         """Called once the learner has learned the labels in which errors rose."""

@@ -81,7 +81,7 @@ class Recovery(Stateful):
         return _take_over(trial, learner) if lead > _LEAD else []
 
     def _recall(self, learner: Classifier, rise: Rise) -> Classifier | None:
-        """The archived model that does best on the labels since the change, if it is about as good as ever."""
+        """The archived model that does best since the change, if it is about as good as it ever was."""
         rows, classes = newest_labelled(learner, rise.labels)
         best, least = None, rise.error_after - 2 * np.sqrt(0.5 / len(classes))
         for archived in self.archive[:-1]:

@@ -5,6 +5,7 @@ from driftmill.labels.policy import Allowance
 from driftmill.state import Stateful
 
 _SAVED_CHUNKS = 5
+_SAVED_LABELS = 100
 _HURRIED_CHUNKS = 3
 _ROUNDING = 1e-9
 
@@ -13,13 +14,13 @@ class Purse(Stateful):
     """Credit that is earned at a rate and can be saved up to a limit."""
 
     def __init__(self, head_start: float) -> None:
-        self.credit = head_start
+        self.credit = self.limit = head_start
         self.fraction = 0.0
         """Of earnings, what has not yet added up to a whole label."""
 
     def earn(self, amount: float, limit: float) -> int:
         """Returns the whole labels that this adds."""
-        self.credit = min(self.credit + amount, limit)
+        self.credit, self.limit = min(self.credit + amount, limit), limit
         whole = int(self.fraction + amount + _ROUNDING)
         self.fraction += amount - whole
         return whole
@@ -59,14 +60,16 @@ class Budget(Stateful):
         earned = []
         if self.share and self.by_rows:
             amount = self.share * rows
-            earned.append(self.by_rows.earn(amount, _SAVED_CHUNKS * self.chunk_share + 1 + amount))
+            earned.append(
+                self.by_rows.earn(amount, max(_SAVED_CHUNKS * self.chunk_share, _SAVED_LABELS) + amount)
+            )
         if self.per_hour and self.by_time:
             hours = 0.0 if self.time is None else (now - self.time) / 3600
             # A quiet night must not end in a flood: at most a quarter of an hour is saved.
             earned.append(self.by_time.earn(self.per_hour * hours, self.per_hour / 4 + 1))
         self.time = now
         most = int(self.credit + _ROUNDING)
-        allowance = Allowance(min(*earned, most), most)
+        allowance = Allowance(min(*earned, most), most, limit=min(purse.limit for purse in self._purses()))
         if self.hurried_chunks and rows:
             allowance.released = (most - allowance.steady) // self.hurried_chunks
             allowance.steady += allowance.released

@@ -6,20 +6,22 @@ from itertools import islice, takewhile
 import msgspec
 import numpy as np
 
+from driftmill.chunks import Lesson
 from driftmill.config import OperatorConfig
 from driftmill.entries import Asked
 from driftmill.events import LabelRequest
 from driftmill.labels.budget import Budget
 from driftmill.labels.explain import Explainer
 from driftmill.labels.policies import make_policy
-from driftmill.labels.policy import AT_RANDOM, Allowance
+from driftmill.labels.policy import AT_RANDOM, CHECK, Choice
 from driftmill.learners.base import Assessment
 from driftmill.learners.classifier import Classifier
-from driftmill.rows import Batch, Rows, as_text
+from driftmill.rows import Batch, Rows, texts
 from driftmill.state import Stateful
 
 REQUEST_SECONDS = 24 * 3600.0
 MAX_PENDING = 20_000
+_ERROR_LABELS = 16
 UNASKED = -2
 """In place of an earlier prediction, for a label that answers no open request."""
 
@@ -28,6 +30,7 @@ UNASKED = -2
 class Answers:
     predicted: np.ndarray
     """For each label, the class predicted when it was requested (-1 for none), or UNASKED."""
+    is_check: np.ndarray
     count: int
     delay_seconds: float
 
@@ -38,10 +41,11 @@ class Desk(Stateful):
         self.explainer = Explainer()
         self.policy_name = ""
         self.rng = np.random.default_rng(seed)
-        self.pending: dict[str, tuple[float, int]] = {}
-        """Each open request's time and predicted class, oldest first."""
+        self.pending: dict[str, tuple[float, int, bool]] = {}
+        """Each open request's time, its predicted class and whether it is a check, oldest first."""
         self.oldest = 0.0
         """No open request is older than this."""
+        self.error = 0.0
 
     def configure(self, config: OperatorConfig, policy: str, partitions: int) -> None:
         if policy != self.policy_name:
@@ -49,31 +53,39 @@ class Desk(Stateful):
         self.operator = config.name or config.learner
         self.budget.configure(config, partitions)
 
-    def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, learner: Classifier) -> None:
-        self.explainer.note_labels(len(classes))
-        if self.budget.is_open:
-            self.policy.hear(batch, classes, guesses, learner)
+    def hear(self, lesson: Lesson, learner: Classifier) -> None:
+        """Takes labels before they are learned."""
+        self.explainer.note_labels(len(lesson.classes))
+        if not self.budget.is_open:
+            return
+        guesses = lesson.seen.choice
+        self.policy.hear(lesson.batch, lesson.classes, guesses, learner)
+        if guesses[0] >= 0 and (count := int(np.count_nonzero(lesson.fair))):
+            error = int(np.count_nonzero((guesses != lesson.classes) & lesson.fair)) / count
+            self.error += (error - self.error) * (1 - (1 - 1 / _ERROR_LABELS) ** count)
 
     def ask(
         self, unlabelled: tuple[Batch, Assessment] | None, learner: Classifier, records: int, now: float
     ) -> tuple[list[LabelRequest], list[Asked]]:
-        """Earns credit for so many records, and spends it on unlabelled rows of this chunk or earlier ones."""
+        """Earns credit for so many records, and spends it on unlabelled rows."""
         if not self.budget.is_open:
             return [], []
         allowance = self.budget.allow(records, now)
         if unlabelled is None and not self.policy.follows_up:
             return [], []
         batch, seen = unlabelled or (Batch.of(Rows.from_numbers(np.empty((0, 0))), []), Assessment.blank(0))
-        chosen, reasons = self._choose(batch, seen, learner, allowance)
-        if chosen is None:
+        allowance.error = self.error
+        granted = self._grant(self.policy.choose(batch, seen, learner, allowance, self.rng), allowance.most)
+        if granted is None:
             return [], []
+        chosen, reasons = granted.batch, granted.reasons
         self.budget.spend(len(chosen))
-        opinion = _opinion(chosen, batch, seen, learner)
+        opinion = learner._assess(chosen.rows) if granted.rows is None else seen[granted.rows]
         ids, predicted = chosen.ids.tolist(), opinion.choice.tolist()
         if not self.pending:
             self.oldest = now
-        for row_id, choice in zip(ids, predicted, strict=True):
-            self.pending[as_text(row_id)] = (now, choice)
+        for key, choice, reason in zip(texts(ids), predicted, reasons, strict=True):
+            self.pending[key] = (now, choice, reason == CHECK)
         labels, expires = learner._classes.labels, now + REQUEST_SECONDS
         requests = [
             LabelRequest(
@@ -103,10 +115,10 @@ class Desk(Stateful):
 
     def settle(self, ids: np.ndarray, now: float) -> Answers:
         """Closes the requests that these labels answer."""
-        answers = Answers(np.full(len(ids), UNASKED), 0, 0.0)
-        for row, key in enumerate(map(as_text, ids.tolist()) if self.pending else ()):
+        answers = Answers(np.full(len(ids), UNASKED), np.zeros(len(ids), bool), 0, 0.0)
+        for row, key in enumerate(texts(ids.tolist()) if self.pending else ()):
             if key in self.pending:
-                time, answers.predicted[row] = self.pending.pop(key)
+                time, answers.predicted[row], answers.is_check[row] = self.pending.pop(key)
                 answers.count += 1
                 answers.delay_seconds += now - time
         return answers
@@ -124,32 +136,22 @@ class Desk(Stateful):
         self.oldest = next(iter(self.pending.values()), (now,))[0]
         return len(stale)
 
-    def _choose(
-        self, batch: Batch, seen: Assessment, learner: Classifier, allowance: Allowance
-    ) -> tuple[Batch | None, list[str]]:
-        """The policy's choices, less any past the allowance and any whose id already awaits an answer."""
-        choices = self.policy.choose(batch, seen, learner, allowance, self.rng)
+    def _grant(self, choices: list[Choice], most: int) -> Choice | None:
+        """The policy's choices as one, less any past the allowance or whose id already awaits an answer."""
         if not (choices := [choice for choice in choices if len(choice.batch)]):
-            return None, []
-        chosen = Batch.join([choice.batch for choice in choices])
-        reasons = [choice.reason for choice in choices for _ in range(len(choice.batch))]
-        rows: dict[str, int] = {}
-        for row, key in enumerate(map(as_text, chosen.ids.tolist())):
-            if len(rows) < allowance.most and key not in self.pending:
-                rows.setdefault(key, row)
-        if len(rows) == len(chosen):
-            return chosen, reasons
-        kept = list(rows.values())
-        return (chosen[np.array(kept)] if kept else None), [reasons[row] for row in kept]
-
-
-def _opinion(chosen: Batch, batch: Batch, seen: Assessment, learner: Classifier) -> Assessment:
-    """What the learner makes of the chosen rows; already known unless they come from earlier chunks."""
-    position = dict(zip(batch.ids.tolist(), range(len(batch)), strict=True))
-    rows = list(map(position.get, chosen.ids.tolist()))
-    if None in rows or len(position) < len(batch):
-        return learner._assess(chosen.rows)
-    return seen[np.array(rows)]
+            return None
+        chosen = choices[0]
+        if len(choices) > 1:
+            reasons = [reason for choice in choices for reason in choice.reasons]
+            chosen = Choice(Batch.join([choice.batch for choice in choices]), reasons)
+        granted: dict[str, int] = {}
+        for row, key in enumerate(texts(chosen.batch.ids.tolist())):
+            if len(granted) < most and key not in self.pending:
+                granted.setdefault(key, row)
+        if len(granted) == len(chosen.batch):
+            return chosen
+        rows, reasons = list(granted.values()), chosen.reasons
+        return Choice(chosen.batch[np.array(rows)], [reasons[row] for row in rows]) if rows else None
 
 
 def _rebuilt_record(rows: Rows, row: int) -> bytes:

@@ -1,12 +1,11 @@
 """Label policies by name."""
 
-from importlib import import_module
-
 import numpy as np
 
 from driftmill.errors import UserError
-from driftmill.labels import paper_policies, selective  # noqa: F401
+from driftmill.labels.paper_policies import FeatureSamplesPolicy, NearestPolicy, SomPolicy
 from driftmill.labels.policy import AT_RANDOM, Allowance, Choice, Policy
+from driftmill.labels.selective import MixedPolicy, NoveltyPolicy, UncertaintyPolicy
 from driftmill.learners.base import Assessment
 from driftmill.learners.classifier import Classifier
 from driftmill.rows import Batch
@@ -15,6 +14,8 @@ DEFAULT_POLICY = "mixed"
 
 
 class RandomPolicy(Policy):
+    """The baseline: spends every label as soon as the budget allows it."""
+
     def choose(
         self,
         batch: Batch,
@@ -23,33 +24,22 @@ class RandomPolicy(Policy):
         allowance: Allowance,
         rng: np.random.Generator,
     ) -> list[Choice]:
-        return [Choice(batch[np.sort(rng.permutation(len(batch))[: allowance.most])], AT_RANDOM)]
+        rows = sorted(rng.permutation(len(batch))[: allowance.most].tolist())
+        return [Choice.among(batch, rows, [AT_RANDOM] * len(rows))]
 
 
-class UncertaintyPolicy(Policy):
-    def choose(
-        self,
-        batch: Batch,
-        seen: Assessment,
-        learner: Classifier,
-        allowance: Allowance,
-        rng: np.random.Generator,
-    ) -> list[Choice]:
-        return [Choice(batch[np.argsort(seen.confidence, kind="stable")[: allowance.most]], "uncertain")]
-
-
-_POLICIES = {
-    "mixed": "driftmill.labels.selective:MixedPolicy",
-    "random": "driftmill.labels.policies:RandomPolicy",
-    "uncertainty": "driftmill.labels.policies:UncertaintyPolicy",
-    "nearest": "driftmill.labels.paper_policies:NearestPolicy",
-    "som": "driftmill.labels.paper_policies:SomPolicy",
-    "feature-samples": "driftmill.labels.paper_policies:FeatureSamplesPolicy",
+POLICIES: dict[str, type[Policy]] = {
+    "mixed": MixedPolicy,
+    "uncertainty": UncertaintyPolicy,
+    "novelty": NoveltyPolicy,
+    "random": RandomPolicy,
+    "nearest": NearestPolicy,
+    "som": SomPolicy,
+    "feature-samples": FeatureSamplesPolicy,
 }
 
 
 def make_policy(name: str) -> Policy:
-    if name not in _POLICIES:
-        raise UserError(f"there is no label policy {name!r}; choose from {', '.join(_POLICIES)}")
-    module, _, cls = _POLICIES[name].partition(":")
-    return getattr(import_module(module), cls)()
+    if name not in POLICIES:
+        raise UserError(f"there is no label policy {name!r}; choose from {', '.join(POLICIES)}")
+    return POLICIES[name]()

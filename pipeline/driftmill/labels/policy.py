@@ -1,5 +1,6 @@
 """The interface of a label policy."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,6 +13,8 @@ from driftmill.state import Stateful
 
 AT_RANDOM = "random"
 """The reason of requests whose answers are a fair sample of the stream."""
+CHECK = "check"
+"""Also drawn at random, but more often when the model does badly: fit to detect drift, not to score."""
 
 
 @dataclass(eq=False)
@@ -19,7 +22,19 @@ class Choice:
     """Rows to ask about. They may come from an earlier chunk that the policy kept."""
 
     batch: Batch
-    reason: str
+    reason: str | list[str]
+    """One for all the rows, or one for each."""
+    rows: np.ndarray | None = None
+    """Their positions in the chunk, if given, spare predicting them again."""
+
+    @classmethod
+    def among(cls, chunk: Batch, rows: list[int], reasons: list[str]) -> "Choice":
+        positions = np.array(rows, np.int64)
+        return cls(chunk[positions], reasons, positions)
+
+    @property
+    def reasons(self) -> list[str]:
+        return [self.reason] * len(self.batch) if isinstance(self.reason, str) else self.reason
 
 
 @dataclass(eq=False)
@@ -30,6 +45,20 @@ class Allowance:
     """That and all that is saved up. Requests past it are dropped."""
     released: int = 0
     """The part of `steady` that is savings, released because of a drift alarm."""
+    limit: float = math.inf
+    """The most that can be saved up."""
+    error: float = 0.0
+    """The model's error rate on the last few rows that were drawn at random."""
+
+    def share(self, index: int, parts: int) -> "Allowance":
+        """One of several nearly equal parts, which add up to the whole."""
+        if parts == 1:
+            return self
+        earned, released, saved = (
+            (amount + index) // parts
+            for amount in (self.steady - self.released, self.released, self.most - self.steady)
+        )
+        return Allowance(earned + released, earned + released + saved, released, self.limit, self.error)
 
 
 class Policy(Stateful):

@@ -1,148 +1,147 @@
-"""Policies that ask about the rows they expect to learn most from.
+"""Policies that ask about the rows they expect to learn most from; docs/labels.md gives their rules."""
 
-A row's worth is the model's doubt about it, damped by how close it lies to a row already asked about. That
-keeps requests apart, which matters most when answers are slow: the model goes on doubting the same region
-until they come.
-"""
-
-import os
+import math
 from typing import ClassVar
 
 import numpy as np
-from numba import njit
 
 from driftmill.labels.landmarks import Landmarks
-from driftmill.labels.policy import AT_RANDOM, Allowance, Choice, Policy
+from driftmill.labels.picking import FAR, cover, doubts, pick_best, pick_typical
+from driftmill.labels.policy import AT_RANDOM, CHECK, Allowance, Choice, Policy
 from driftmill.learners.base import Assessment
 from driftmill.learners.classifier import Classifier
 from driftmill.rows import Batch
 
-P = dict(rand=0.2, base=0.0, power=1.0, soft=1.0, reserve=2.0, far=9.0, cold=1.0, bar=1.0, hold=0.0)
+NOVEL, DRIFT, UNCERTAIN, TYPICAL, SPARE = "novel", "drift", "uncertain", "typical", "spare"
+
+_RANDOM_SHARE = 0.2
+_SAVED_SHARE = 0.05
+_FIRST_RESERVE, _MOST_RESERVE = 4.0, 50.0
+_SURPLUS_SHARE = 0.3
+"""Of credit beyond the reserve, such as the head start, what one chunk may spend."""
+_TRUSTED_ERROR = 0.12
+_USELESS_ERROR = 0.45
+"""Between these error rates, checks take over from the model's doubts."""
+_LUCK = 2.5
+"""Times the error rate: how much chance weighs beside doubt."""
+_TWIN_GAP, _HALF_GAP, _NOVEL_GAP = 0.01, 0.15, 9.0
+"""In usual gaps: a repeat of a landmark, a row worth half its doubt, and a row that is novel in any case."""
+_NOVEL_DEVIATIONS = 5.0
 _SLICE_ROWS = 256
-"""A larger chunk is chosen from in slices, as choosing takes time in rows x requests."""
-_RECENT_ROWS = 1024
-_TWIN = 0.01
-"""Of the usual squared distance to a landmark: a row that is closer than this counts as a repeat."""
-
-REASONS = (AT_RANDOM, "novel", "uncertain", "drift", "spread")
-_RANDOM, _NOVEL, _UNCERTAIN, _DRIFT, _SPREAD = range(len(REASONS))
+"""A larger chunk is chosen from in slices, since picking takes time in rows x picks."""
 
 
-@njit(cache=True, nogil=True)
-def _doubts(proba: np.ndarray) -> np.ndarray:
-    """One less the lead of the likeliest class over the next."""
-    doubts = np.ones(len(proba), np.float32)
-    for row in range(len(proba) if proba.shape[1] > 1 else 0):
-        first = second = np.float32(0)
-        for chance in proba[row]:
-            first, second = max(first, chance), max(second, min(first, chance))
-        doubts[row] = 1 - first + second
-    return doubts
+class _Round:
+    """The picks from one slice, and the labels left for it."""
+
+    def __init__(self, x: np.ndarray, gaps: np.ndarray, left: int) -> None:
+        self.x, self.gaps, self.left = x, gaps, left
+        self.rows: list[int] = []
+        self.reasons: list[str] = []
+
+    def add(self, rows: np.ndarray, reason: str) -> None:
+        self.rows += rows.tolist()
+        self.reasons += [reason] * len(rows)
+        self.left -= len(rows)
+
+    def draw(self, order: np.ndarray, count: int, reason: str) -> None:
+        """The next rows of a random order. No other kind of pick may come before these."""
+        if count := min(count, self.left):
+            rows = order[len(self.rows) : len(self.rows) + count]
+            cover(self.x, self.gaps, rows)
+            self.add(rows, reason)
+
+    def best(self, values: np.ndarray, count: int, least_gap: float, half_gap: float, reason: str) -> None:
+        if (count := min(count, self.left)) > 0:
+            self.add(pick_best(self.x, self.gaps, values, count, least_gap, half_gap), reason)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _take(x: np.ndarray, gaps: np.ndarray, taken: int) -> None:
-    """Makes a row a landmark for the others."""
-    for row in range(len(x)):
-        gap = np.float32(0)
-        for column in range(x.shape[1]):
-            gap += (x[row, column] - x[taken, column]) ** 2
-        gaps[row] = min(gaps[row], gap)
+class SelectivePolicy(Policy):
+    """A row's gap is its squared distance to the nearest row asked about. Small gaps lower a row's worth,
+    which matters most when answers are slow: the model goes on doubting one region until they come."""
 
+    seeks_doubt: ClassVar[bool]
+    seeks_novelty: ClassVar[bool]
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _take_best(x, gaps, values, usual, least, most, bar, soft):
-    """Takes rows in order of worth: `least` of them, and up to `most` while their worth is over the bar."""
-    taken = np.empty(most, np.int64)
-    for count in range(most):
-        best, highest = -1, 0.0 if count < least else bar
-        for row in range(len(x)):
-            worth = values[row] * gaps[row] / (gaps[row] + soft * usual)
-            if worth > highest and gaps[row] > _TWIN * usual:
-                best, highest = row, worth
-        if best < 0:
-            return taken[:count]
-        taken[count] = best
-        _take(x, gaps, best)
-    return taken
-
-
-class MixedPolicy(Policy):
     def __init__(self) -> None:
         self.landmarks = Landmarks()
-        self.random_due = 0.0
-        self.usual = 0.0
-        self.rows = 0.0
-        self.earned = 0.0
-        self.worths = np.zeros(0, np.float32)
+        self.reserve = _FIRST_RESERVE
+        self.due = {AT_RANDOM: 0.0, CHECK: 0.0}
+        """Fractions of a request, carried to the next chunk."""
 
-    def choose(self, batch, seen, learner, allowance, rng):
-        if not len(batch):
-            return []
+    def choose(
+        self,
+        batch: Batch,
+        seen: Assessment,
+        learner: Classifier,
+        allowance: Allowance,
+        rng: np.random.Generator,
+    ) -> list[Choice]:
         x = self.landmarks.encode(batch.rows, seen.x, learner)
-        gaps = self.landmarks.gaps(x)
-        left = allowance.most
-        steady = allowance.steady - allowance.released
-        self.rows = 0.9 * self.rows + len(batch)
-        self.earned = 0.9 * self.earned + steady
-        self.random_due += P["rand"] * steady
-        count = min(int(self.random_due + 1e-9), left)
-        self.random_due -= count
-        out = []
-        picks = rng.permutation(len(batch))[:count]
-        first = not self.landmarks.added
-        if first and not len(picks):
-            picks = np.array([0])
-        for row in picks:
-            _take(x, gaps, row)
-        out.append((picks, AT_RANDOM))
-        left -= len(picks)
-        usual = float(gaps.mean())
-        self.usual = usual if not self.usual else 0.9 * self.usual + 0.1 * min(usual, 2 * self.usual)
-        usual = self.usual + 1e-9
-        ones = np.ones(len(x), np.float32)
-        cold = seen.proba.shape[1] < 2
-        far = _take_best(
-            x, gaps, ones, usual, 0, min(left, max(steady // 2, 1)), P["far"] / (P["far"] + 1), 1.0
-        )
-        out.append((far, "novel"))
-        left -= len(far)
-        if allowance.released:
-            picks = _take_best(
-                x,
-                gaps,
-                rng.random(len(x), np.float32),
-                usual,
-                allowance.released,
-                min(allowance.released, left),
-                0.0,
-                1.0,
-            )
-            out.append((picks, "drift"))
-            left -= len(picks)
-        values = (
-            rng.random(len(x), np.float32)
-            if cold
-            else _doubts(seen.proba) ** P["power"] + np.float32(P["base"]) + np.float32(1e-6)
-        )
-        worth = values * gaps / (gaps + P["soft"] * usual)
-        self.worths = self.worths[:0] if cold else np.concatenate([self.worths[-_RECENT_ROWS:], worth])
-        rate = self.earned / self.rows
-        reserve = int(P["reserve"] * rate * 100)
-        bar = 9.0 if cold else float(np.quantile(self.worths, max(0, 1 - rate * (1 - P["rand"]) * P["bar"])))
-        least = max(left - reserve, 0)
-        if cold and P["hold"]:
-            least = min(left, max(int(left * (1 - P["hold"])), steady - count) if first else steady - count)
-        picks = _take_best(
-            x,
-            gaps,
-            values.astype(np.float32),
-            usual,
-            least,
-            min(max(left, 0), len(x)),
-            bar,
-            P["cold"] if cold else P["soft"],
-        )
-        out.append((picks, "spread" if cold else "uncertain"))
-        self.landmarks.add(x, np.concatenate([p for p, _ in out]))
-        return [Choice(batch[p], reason) for p, reason in out if len(p)]
+        slices, rows, reasons = math.ceil(len(x) / _SLICE_ROWS), [], []
+        for index in range(slices):
+            start, stop = index * len(x) // slices, (index + 1) * len(x) // slices
+            share = allowance.share(index, slices)
+            picks = self._pick(x[start:stop], seen.proba[start:stop], share, slices, rng)
+            rows += [start + row for row in picks.rows]
+            reasons += picks.reasons
+        self.reserve = min(self.reserve, allowance.most - len(rows) + 1)
+        return [Choice.among(batch, rows, reasons)] if rows else []
+
+    def _pick(
+        self, x: np.ndarray, proba: np.ndarray, allowance: Allowance, slices: int, rng: np.random.Generator
+    ) -> _Round:
+        picks = _Round(x, self.landmarks.gaps(x), allowance.most)
+        earned = allowance.steady - allowance.released
+        self.reserve = min(self.reserve + _SAVED_SHARE * earned, _MOST_RESERVE, allowance.limit / 2)
+        free = max(allowance.most - int(self.reserve / slices), 0)
+        surplus = math.ceil(max(free - allowance.steady, 0) * _SURPLUS_SHARE)
+        wanted = max(min(free, earned) + surplus, allowance.steady if allowance.released else 0)
+
+        order = rng.permutation(len(x))
+        picks.draw(order, self._whole(AT_RANDOM, _RANDOM_SHARE * earned), AT_RANDOM)
+        if self.seeks_doubt and self.seeks_novelty:
+            distrust = (allowance.error - _TRUSTED_ERROR) / (_USELESS_ERROR - _TRUSTED_ERROR)
+            checks = min(max(distrust, 0.0), 1.0) * max(wanted - allowance.released - len(picks.rows), 0)
+            picks.draw(order, self._whole(CHECK, checks), CHECK)
+        usual, deviation = self.landmarks.note_gaps(picks.gaps)
+        twin = _TWIN_GAP * usual
+        if self.seeks_novelty and usual:
+            novel = min(_NOVEL_GAP * usual, usual + _NOVEL_DEVIATIONS * deviation)
+            picks.best(np.ones(len(x)), max(earned // 2, 1), novel, usual, NOVEL)
+        picks.best(order + 1.0, allowance.released, twin, 0.0, DRIFT)
+
+        count = min(wanted - len(picks.rows), picks.left)
+        if proba.shape[1] < 2 and surplus:
+            picks.add(pick_typical(x, picks.gaps, count, twin), TYPICAL)
+        elif proba.shape[1] < 2 or not self.seeks_doubt:
+            picks.best(np.ones(len(x)), count, twin, usual, NOVEL)
+        else:
+            # Dividing by a power of an exponential draw goes from taking the most doubtful rows (power 0)
+            # to sampling in proportion to doubt (power 1).
+            values = doubts(proba) / rng.standard_exponential(len(x)) ** min(_LUCK * allowance.error, 1.0)
+            picks.best(values, count, twin, _HALF_GAP * usual, UNCERTAIN)
+        if proba.shape[1] and (count := min(wanted, allowance.steady) - len(picks.rows)) > 0:
+            # Every row repeats an earlier request. Its label may have changed since, and nothing is better.
+            picks.gaps = np.full(len(x), FAR)
+            cover(x, picks.gaps, np.array(picks.rows, np.int64))
+            picks.best(order + 1.0, count, twin, 0.0, SPARE)
+        self.landmarks.add(x, np.array(picks.rows, np.int64))
+        return picks
+
+    def _whole(self, reason: str, amount: float) -> int:
+        whole = int(self.due[reason] + amount + 1e-9)
+        self.due[reason] += amount - whole
+        return whole
+
+
+class MixedPolicy(SelectivePolicy):
+    seeks_doubt = seeks_novelty = True
+
+
+class UncertaintyPolicy(SelectivePolicy):
+    seeks_doubt, seeks_novelty = True, False
+
+
+class NoveltyPolicy(SelectivePolicy):
+    seeks_doubt, seeks_novelty = False, True

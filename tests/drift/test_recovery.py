@@ -1,0 +1,57 @@
+import numpy as np
+
+from driftmill.drift import recovery
+from tests.streams import accuracy, as_batch, operator, played, points, swapped
+
+
+def kinds(output):
+    return [event.kind for event in output.drifts]
+
+
+def test_a_model_that_never_forgets_is_made_to():
+    x, classes = points(6000)
+    batch, op = as_batch(x, swapped(classes, (5000, None))), operator()
+    learner = op.learner
+    output = played(op, batch)
+    assert kinds(output) == ["concept", "model-forgot"]
+    assert accuracy(output, batch, 5300) > 0.95
+    assert op.learner is learner
+
+
+def test_an_earlier_model_comes_back_with_its_concept_and_learns_classes_it_never_saw():
+    x, classes = points(7000)
+    batch = as_batch(x, swapped(classes, (2000, 4000)))
+    for row in [*range(3000, 3600, 100), *range(5000, 7000, 20)]:
+        batch.rows.numbers[row, 5], batch.labels[row] = 9, "scan"
+    output = played(operator(), batch)
+    assert kinds(output)[:4] == ["concept", "model-forgot", "concept", "model-recalled"]
+    assert accuracy(output, batch, 4100, 4300) > 0.97
+    assert output.predictions[6000::20].count("scan") >= 45
+
+
+def test_an_earlier_model_stays_away_from_a_third_concept():
+    x, classes = points(5000)
+    changed = swapped(classes, (1500, 3000))
+    changed[3000:] = np.array([0, 2, 1])[classes[3000:]]
+    assert kinds(played(operator(), as_batch(x, changed))) == ["concept", "model-forgot"] * 2
+
+
+def test_a_burst_of_wrong_labels_does_not_cost_the_model():
+    x, classes = points(5000, spread=2.5)
+    noisy = classes.copy()
+    noisy[3000:3100] = (classes[3000:3100] + 1) % 3
+    output = played(operator(), as_batch(x, noisy))
+    assert "concept" in kinds(output)
+    truth = as_batch(x, classes)
+    assert accuracy(output, truth, 3200, 4000) > accuracy(output, truth, 2000, 3000) - 0.03
+
+
+def test_the_archive_is_bounded_in_models_and_bytes(monkeypatch):
+    x, classes = points(4500)
+    changed = swapped(classes, (1500, 3000))
+    changed[3000:] = np.array([0, 2, 1])[classes[3000:]]
+    for name, value, kept in (("ARCHIVE_MODELS", 9, 2), ("ARCHIVE_MODELS", 1, 1), ("ARCHIVE_BYTES", 1000, 0)):
+        monkeypatch.setattr(recovery, name, value)
+        played(op := operator(), as_batch(x, changed))
+        assert len(op.recovery.archive) == kept
+        assert op.recovery.trial is None
