@@ -27,6 +27,7 @@ from driftmill_producers.files.spelled_numbers import Numbers
 
 STANDARD_INPUT = "-"
 _SAMPLE_ROWS = 1000
+_COMMA_NOTE = "the decimal mark is a comma"
 _NO_LABEL = ("", "?", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "<null>", "\\N")
 """In a text table. "-" and "none" are left out, as they name classes in real data."""
 
@@ -159,6 +160,8 @@ class Source:
                 block = self._sound_flows(block, roles)
                 if len(block.table):
                     table = _typed(block, roles, reading, numbers) if reading.is_text else block.table
+                    if numbers.has_commas and _COMMA_NOTE not in self.notes:
+                        self.notes.append(_COMMA_NOTE)
                     yield _fill_detailed_label(table, roles)
 
     def _examine(self, reading: Reading, sample: list[pa.Table]) -> None:

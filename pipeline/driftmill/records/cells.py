@@ -19,6 +19,7 @@ CATEGORY_LENGTH = 64
 """Longer text keeps its start and a checksum of the whole."""
 MISSING = frozenset(
     ["", "?", "-", "na", "n/a", "#n/a", "nan", "-nan", "null", "<null>", "none", "\\n", "(empty)", "#div/0!"]
+    + ["#value!", "#ref!", "#num!", "#name?", "#null!"]
     + [sign + infinity for sign in ("", "+", "-") for infinity in ("inf", "infinity", "∞")]
 )
 EARLIEST_EPOCH = 5e8
@@ -68,7 +69,7 @@ def read_cell(value: Any, keep_identifiers: bool = False) -> _Reading:
 
 def _read_text(text: str, keep_identifiers: bool) -> _Reading:
     text = unicodedata.normalize("NFC", text.strip())
-    lower = text.lower().replace("\N{MINUS SIGN}", "-")
+    lower = unicodedata.normalize("NFKC", text).lower().replace("\N{MINUS SIGN}", "-")
     if _NUMBER.fullmatch(lower):
         return read_cell(float(lower))
     if len(text) > CATEGORY_LENGTH:

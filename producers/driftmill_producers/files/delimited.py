@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -12,13 +13,16 @@ import pyarrow.csv
 
 from driftmill import limits
 from driftmill.errors import UserError
-from driftmill.records.cells import read_cell
+from driftmill.records.cells import MISSING, read_cell
 from driftmill.records.roles import fold
 from driftmill_producers.files.lines import Lines
 from driftmill_producers.files.reading import Block, Rejects
 
 RECORD_LINES = 100
 """Lines that quoted cells may span. It bounds the harm of a quote that never closes."""
+_ANY_NUMBER = re.compile(r"[-+\u2212(%$€£¥.,\s]*\d[\d.,'\u2019\s\uff0e]*+([eE][-+]?\d+)?[-)%$€£¥\s]*")
+_CELLS_WITH_CARE = 512 * 1024
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "average", "mean"}
 
 
 class BadLine(Exception):
@@ -100,12 +104,19 @@ def _split_one(lines: list[str], place: int, syntax: Syntax, width: int | None) 
 def _swallows_rows(later: list[str], cells: list[str], syntax: Syntax, width: int | None) -> bool:
     """Whether a record of several lines is rather a stray quote and the sound rows after it."""
     width = width or len(cells)
-    return len(cells) != width or all(line.count(syntax.separator) >= width - 1 > 0 for line in later)
+    return len(fitted(cells, width)) != width or all(
+        line.count(syntax.separator) >= width - 1 > 0 for line in later
+    )
+
+
+def fitted(cells: list[str], width: int) -> list[str]:
+    """Without empty cells past the table's edge."""
+    return cells[:width] if len(cells) > width and not "".join(cells[width:]).strip() else cells
 
 
 def read_rows(lines: Lines, layout: Layout, rejects: Rejects) -> Iterator[Block]:
-    while text := lines.peek():
-        block = _read_plain(lines, layout) or _read_with_care(lines, len(text), layout, rejects)
+    while lines.peek():
+        block = _read_plain(lines, layout) or _read_with_care(lines, layout, rejects)
         block = _drop_other_rows(block, layout, rejects)
         if len(block.table):
             yield block
@@ -118,7 +129,8 @@ def _read_plain(lines: Lines, layout: Layout) -> Block | None:
     marks = [syntax.quote, *(syntax.comments if syntax.comments_always else ())]
     if syntax.rewrite or any(mark and mark in text for mark in marks):
         return None
-    if max(map(len, block)) > limits.RECORD_BYTES:
+    # Arrow would make a whole row of each blank line.
+    if max(map(len, block)) > limits.RECORD_BYTES or len(block) * len(layout.names) > 2 * len(text):
         return None
     data = f"{text}\n".encode()
     try:
@@ -135,21 +147,17 @@ def _read_plain(lines: Lines, layout: Layout) -> Block | None:
     return Block(table, numbers)
 
 
-def _read_with_care(lines: Lines, count: int, layout: Layout, rejects: Rejects) -> Block:
-    # The last lines wait for the next block, into which their quoted cells may run.
-    if count <= 2 * RECORD_LINES:
-        while len(lines.peek()) < count + RECORD_LINES and _is_quoted(lines, layout) and lines.look_further():
-            pass
-    else:
-        count -= RECORD_LINES
+def _read_with_care(lines: Lines, layout: Layout, rejects: Rejects) -> Block:
+    count = min(len(lines.peek()), _CELLS_WITH_CARE // len(layout.names))
+    # A quoted cell may run on into the next block.
+    while len(lines.peek()) < count + RECORD_LINES and _is_quoted(lines, layout) and lines.look_further():
+        pass
     text, width = lines.peek(), len(layout.names)
     rows, numbers, end = [], [], 0
     for record in split_records(text, count, layout.syntax, width):
         if record.place < end:
             continue
-        cells, end, line = record.cells, record.end, text[record.place].strip()
-        if len(cells) > width and not "".join(cells[width:]).strip():
-            cells = cells[:width]
+        cells, end, line = fitted(record.cells, width), record.end, text[record.place].strip()
         if len(cells) == width:
             rows.append(cells)
             numbers.append(lines.number + record.place)
@@ -172,7 +180,7 @@ def _is_quoted(lines: Lines, layout: Layout) -> bool:
 
 
 def _drop_other_rows(block: Block, layout: Layout, rejects: Rejects) -> Block:
-    """Takes out empty rows, repeats of the header, and rows such as a line of units."""
+    """Takes out empty rows, repeats of the header, and rows of units or totals."""
     keep = np.ones(len(block.table), bool)
     suspects = _suspects(block.table, layout)
     header = [fold(name) for name in layout.header]
@@ -183,10 +191,32 @@ def _drop_other_rows(block: Block, layout: Layout, rejects: Rejects) -> Block:
             keep[place] = False
         elif sorted(cells) == sorted(header):
             raise UserError(f"line {block.lines[place]} repeats the header in another order; split the file")
-        elif len(layout.numeric) > 1 and all(is_word(row[column]) for column in layout.numeric):
+        elif cause := _why_not_data(row, layout):
             keep[place] = False
-            rejects.add(block.lines[place], "words in every column of numbers")
-    return block.keep(keep)
+            rejects.add(block.lines[place], cause)
+    block = block.keep(keep)
+    if _ends_in_totals(block.table):
+        rejects.add(block.lines[-1], "a row of totals")
+        return block.keep(block.lines != block.lines[-1])
+    return block
+
+
+def _why_not_data(row: tuple[str, ...], layout: Layout) -> str | None:
+    # The two exceptions can be classes.
+    if layout.numeric and MISSING.issuperset(map(fold, row)) and fold(row[-1]) not in ("-", "none"):
+        return "no value in any cell"
+    numeric = [row[column] for column in layout.numeric]
+    if sum(map(is_word, numeric)) > max(1, len(numeric) / 2) and not any(map(is_number, numeric)):
+        return "words where the numbers belong"
+    return None
+
+
+def _ends_in_totals(table: pa.Table) -> bool:
+    """Whether the last row starts with such a word as no other row does, and has a cell left blank."""
+    if len(table) < 2 or fold(word := table[0][-1].as_py()).rstrip(":") not in _TOTALS:
+        return False
+    has_blank = any(not column[-1].as_py().strip() for column in table.columns)
+    return has_blank and table[0].to_pylist().count(word) == 1
 
 
 def _suspects(table: pa.Table, layout: Layout) -> np.ndarray:
@@ -204,7 +234,7 @@ def _suspects(table: pa.Table, layout: Layout) -> np.ndarray:
 
 def is_number(cell: str) -> bool:
     """Whether a cell holds a number in any country's spelling."""
-    return any(map(str.isdigit, cell)) and not cell.strip(" \t\xa0\u202f0123456789.,'\u2019+-\u2212eE%$€£()")
+    return _ANY_NUMBER.fullmatch(cell.strip()) is not None
 
 
 def is_word(cell: str) -> bool:

@@ -16,6 +16,7 @@ from driftmill_producers.files.reading import Reading
 
 LABEL_NAMES = ("class", "label", "target")
 NO_LABEL = "none"
+FIRST_UNNAMED = "column1"
 _MOST_GUESSED_CLASSES = 100
 _NAMES_LISTED = 12
 
@@ -74,7 +75,9 @@ def _last_column(names: tuple[str, ...], features: list[str], sample: list[pa.Ta
     last = next((name for name in reversed(names) if _values(name, sample)), None)
     if last not in features or len(features) < 2 or not _looks_like_classes(_values(last, sample)):
         return None
-    # Many UCI tables lead with their class, and end in a column of small counts.
+    if features[0] != FIRST_UNNAMED:
+        return last
+    # Many UCI tables, which have no header, lead with their class and end in a column of small counts.
     first = _values(features[0], sample)
     if _has_words(first) and _looks_like_classes(first) and not _has_words(_values(last, sample)):
         is_only_text = not any(_has_words(_values(name, sample)[:100]) for name in features[1:])
@@ -99,7 +102,7 @@ def _looks_like_classes(values: list[float | str]) -> bool:
     if any(is_number(value) if isinstance(value, str) else not value.is_integer() for value in classes):
         return False
     is_short = len(values) <= 10 and _has_words(values)
-    return is_short or len(classes) <= min(_MOST_GUESSED_CLASSES, len(values) / 2)
+    return is_short or len(classes) <= min(_MOST_GUESSED_CLASSES, (len(values) + 1) / 2)
 
 
 def _ambiguous(candidates: list[str]) -> UserError:

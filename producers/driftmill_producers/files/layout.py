@@ -17,6 +17,7 @@ from driftmill_producers.files.delimited import (
     Layout,
     Record,
     Syntax,
+    fitted,
     is_number,
     is_word,
     read_rows,
@@ -40,6 +41,8 @@ def read_csv(lines: Lines, dialect: Dialect, rejects: Rejects) -> Reading:
     width = _usual_width(sample)
     if width > limits.COLUMNS:
         raise UserError(f"it has {width} columns; the limit is {limits.COLUMNS}")
+    for record in sample:
+        record.cells = fitted(record.cells, width)
     start = _table_start(sample, width)
     top, body = sample[start], [record.cells for record in sample[start + 1 :] if len(record.cells) == width]
     body = [row for row in body if row != top.cells]
@@ -47,7 +50,7 @@ def read_csv(lines: Lines, dialect: Dialect, rejects: Rejects) -> Reading:
     has_header = _is_header(top.cells, body, numeric) if dialect.header is None else dialect.header
     notes = [f"cells are separated by {'spaces' if syntax.rewrite else _separator_name(syntax.separator)}"]
     if has_header:
-        header = _header_cells(top.cells, width)
+        header = _header_cells(top.cells)
         names, title_lines = unique_names(header), top.place
         notes.append(f"the header is line {top.place + 1}")
         lines.skip(top.end)
@@ -93,14 +96,19 @@ def _filled(cells: list[str]) -> int:
 def _usual_width(sample: list[Record]) -> int:
     """The width that holds most cells, so that the lines of a title weigh little against a short table."""
     counts = Counter(len(record.cells) for record in sample)
-    return max(counts, key=lambda width: (counts[width] * min(width, 4) ** 2, counts[width]))
+    width = max(counts, key=lambda width: (counts[width] * min(width, 4) ** 2, counts[width]))
+    # Some tools end each row, but not the header, with a separator.
+    widest = [place for place, record in enumerate(sample) if len(record.cells) == width]
+    above = sample[widest[0] - 1].cells if widest[0] else []
+    is_trailing = not any(sample[place].cells[-1].strip() for place in widest)
+    return width - 1 if is_trailing and len(above) == _filled(above) == width - 1 > 1 else width
 
 
 def _find_separator(text: list[str]) -> str:
     def regularity(separator: str) -> tuple[int, bool]:
         sample = _sample(text, _syntax(separator))
         width = _usual_width(sample) if sample else 1
-        rows = [record for record in sample if len(record.cells) == width]
+        rows = [record for record in sample if len(fitted(record.cells, width)) == width]
         is_split = any(cell.count('"') % 2 for record in rows[:3] for cell in record.cells)
         return (sum(record.end - record.place for record in rows), not is_split) if width > 1 else (0, False)
 
@@ -112,11 +120,7 @@ def _find_separator(text: list[str]) -> str:
 def _table_start(sample: list[Record], width: int) -> int:
     """The first record as wide as the table, and not a title that a spreadsheet padded with empty cells."""
     usual = median(_filled(record.cells) for record in sample if len(record.cells) == width)
-
-    def fits(cells: list[str]) -> bool:
-        return len(cells) == width or (len(cells) > width and not _filled(cells[width:]))
-
-    full = [place for place, record in enumerate(sample) if fits(record.cells)]
+    full = [place for place, record in enumerate(sample) if len(record.cells) == width]
     start = next(place for place in full if 2 * _filled(sample[place].cells) > usual)
     # Lines such as "Exported,2024-03-01," can fill half of a narrow table; the header then comes below.
     for place in full[full.index(start) :]:
@@ -150,8 +154,8 @@ def _is_header(top: list[str], body: list[list[str]], numeric: tuple[int, ...]) 
     return 2 * worded > len(numeric) or (worded > 0 and not recurring)
 
 
-def _header_cells(cells: list[str], width: int) -> tuple[str, ...]:
-    return (re.sub(r"^# +(?=\S)", "", cells[0]), *cells[1:width])
+def _header_cells(cells: list[str]) -> tuple[str, ...]:
+    return (re.sub(r"^# +(?=\S)", "", cells[0]), *cells[1:])
 
 
 def _refuse_misfit_header(above: list[Record], width: int) -> None:

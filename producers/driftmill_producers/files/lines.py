@@ -46,19 +46,19 @@ class Lines:
             text = self._text.read(BLOCK_CHARACTERS)
             rest = self._text.readline(_ENDLESS_LINE)
         except UnicodeError:
-            raise self._not_text() from None
+            raise UserError(
+                f"it is not text in the encoding {self._encoding}; save it as UTF-8, "
+                "or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+            ) from None
         text += rest
         if "\0" in text:
-            raise self._not_text()
+            line = self.number + len(self._ahead) + text.count("\n", 0, text.index("\0"))
+            raise UserError(
+                f"line {line} holds a NUL byte: the file is damaged, or needs --encoding utf-16-le"
+            )
         if len(rest) == _ENDLESS_LINE:
             line = self.number + len(self._ahead) + text[:-1].count("\n")
             raise UserError(f"line {line} is far longer than a record's {limits.RECORD_BYTES} bytes")
         # Files joined end to end have a byte-order mark at each seam; DOS ended them with Ctrl-Z.
         text = text.replace("\n\ufeff", "\n").removeprefix("\ufeff").removesuffix("\x1a")
         return text.removesuffix("\n").split("\n") if text else []
-
-    def _not_text(self) -> UserError:
-        return UserError(
-            f"it is not text in the encoding {self._encoding}; save it as UTF-8, "
-            "or name its encoding, as in --encoding cp1252 or --encoding utf-16"
-        )

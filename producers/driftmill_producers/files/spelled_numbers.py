@@ -27,6 +27,8 @@ def _spelling(mark: str) -> str:
 _SPELLINGS = {mark: _spelling(mark) for mark in ".,"}
 _DECORATED = rf"^[-+.\deE]*[,{_GAP}%$€£¥(\x{{2212}}][^a-df-zA-DF-Z]*$|^[\d.]+-$|^-?\d+(\.\d{{3}}){{2}}$"
 """Text that may be a number, though not as a program writes one."""
+_ADDRESS = r"^\d+(\.\d+){3}$"
+"""10.100.100.200 would pass for a number with its thousands grouped."""
 
 
 class Numbers:
@@ -36,12 +38,16 @@ class Numbers:
         self._given = decimal
         self._marks: dict[str, str] = {}
 
+    @property
+    def has_commas(self) -> bool:
+        return "," in (self._given, *self._marks.values())
+
     def read(self, block: Block, names: list[str]) -> dict[str, pa.ChunkedArray]:
         """Each named column as numbers or, if it holds a word, as text with its numbers spelled plainly."""
         read = {name: _cast(block.table[name]) for name in names}
         text = {name: _tidy(block.table[name]) for name in names if read[name] is None}
         odd = [name for name, column in text.items() if _matches(pc.unique(column), _DECORATED).any()]
-        if odd or "," in (self._given, *self._marks.values()):
+        if odd or self.has_commas:
             # Here 1.234 may be over a thousand, so no column is taken at face value.
             text |= {name: _tidy(block.table[name]) for name in names if name not in text}
             for name, column in text.items():
@@ -51,14 +57,17 @@ class Numbers:
         for name, column in text.items():
             numbers = _cast(column)
             read[name] = column if numbers is None else numbers
+        # What has been read with a point stays so, whatever comes later.
+        fractions = [name for name in names if read[name].type == pa.float64()]
+        if not self.has_commas:
+            self._marks |= dict.fromkeys(fractions, ".")
         return read
 
     def _learn_mark(self, name: str, column: pa.ChunkedArray) -> None:
         if name not in self._marks and not self._given:
             values = pc.unique(column)
             point, comma = (_matches(values, _SPELLINGS[mark]) for mark in ".,")
-            # An address such as 10.100.100.200 would pass for a grouped number.
-            comma_only = comma & ~point & _matches(values, ",")
+            comma_only = comma & ~point & ~_matches(values, _ADDRESS)
             if (lead := int((point & ~comma).sum()) - int(comma_only.sum())) != 0:
                 self._marks[name] = "." if lead > 0 else ","
 
@@ -77,7 +86,7 @@ class Numbers:
         plain = pc.replace_substring(plain, "\u2212", "-")
         plain = pc.replace_substring_regex(plain, rf"[^-+\deE{mark}]", "")
         plain = pc.replace_substring(plain, ",", ".")
-        is_number = _matches(column, _SPELLINGS[mark]) & ~_matches(column, r"^\d+(\.\d+){3}$")
+        is_number = _matches(column, _SPELLINGS[mark]) & ~_matches(column, _ADDRESS)
         return pc.if_else(is_number, plain, column)
 
 
