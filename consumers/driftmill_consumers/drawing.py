@@ -6,12 +6,13 @@ import numpy as np
 from rich.table import Table
 from rich.text import Text
 
-from driftmill.events import DriftEvent
+from driftmill.events import ALARM_KINDS, DriftEvent
 from driftmill.text import printable
 
 COLOURS = ("cyan", "magenta", "green", "blue", "yellow")
 GUTTER = 8
 """Columns left of a chart, for its scale."""
+_ALARMS = {"concept": "concept drift", "inputs": "input drift", "fields": "a change of fields"}
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
@@ -65,6 +66,9 @@ def axis(edges: np.ndarray) -> Text:
     return plain(" " * GUTTER + first + final.rjust(len(edges) - 1 - len(first)), "dim")
 
 
-def describe(event: DriftEvent, position: int) -> str:
+def describe(event: DriftEvent, position: int) -> Text:
+    if event.kind not in ALARM_KINDS:
+        return plain(f"· record {position:,}: {event.operator}: {event.kind.replace('-', ' ')}", "dim")
     fields = f" ({', '.join(event.features[:3])})" if event.features else ""
-    return f"record {position:,}: {event.operator} reports {event.kind}{fields}"
+    what = _ALARMS.get(event.kind, event.kind)
+    return plain(f"▲ record {position:,}: {event.operator} reports {what}{fields}", "red")

@@ -9,6 +9,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from driftmill.config import Config
 from driftmill.errors import UserError
+from driftmill.rows import Id, Label
 from driftmill.runtime.connection import REACH_SECONDS, connect, consumer_settings
 
 Place = tuple[str, int]
@@ -18,6 +19,13 @@ Start = Callable[[Place, int, int], int]
 T = TypeVar("T")
 
 _SILENCE_SECONDS = 30.0
+
+
+class Answer(msgspec.Struct):
+    """A message of the labels topic."""
+
+    id: Id
+    label: Label
 
 
 def from_start(place: Place, low: int, high: int) -> int:

@@ -43,7 +43,7 @@ class Summary:
 
     def position(self, event: DriftEvent) -> int:
         """An event's place in the whole stream, of which each partition sees an even share."""
-        return min(event.row * self.partitions, self.counts["predictions"])
+        return event.row * self.partitions
 
     def is_own_alarm(self, event: DriftEvent) -> bool:
         return event.operator == self.operator and event.kind in ALARM_KINDS

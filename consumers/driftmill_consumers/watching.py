@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from driftmill.events import DriftEvent
+from driftmill.events import ALARM_KINDS, DriftEvent
 from driftmill_consumers import drawing
 from driftmill_consumers.drawing import COLOURS, GUTTER, plain
 from driftmill_consumers.summary import Summary, percent
@@ -29,10 +29,11 @@ def view(
     first, by_name = summaries[0], {summary.operator: summary for summary in summaries}
     title.append(f"   {_activity(summaries, now)}", "not bold")
     events = sorted((event for event in drifts if event.operator in by_name), key=lambda event: event.time)
-    listed = [
-        plain(f"▲ {drawing.describe(event, by_name[event.operator].position(event))}", "red")
-        for event in events[-_LISTED_EVENTS:]
-    ]
+    # A clusterer's frequent notices must not crowd out the alarms.
+    alarms = [event for event in events if event.kind in ALARM_KINDS][-_LISTED_EVENTS:]
+    notices = [event for event in events if event.kind not in ALARM_KINDS][-1:]
+    latest = sorted([*alarms, *notices][-_LISTED_EVENTS:], key=lambda event: event.time)
+    listed = [drawing.describe(event, by_name[event.operator].position(event)) for event in latest]
     head: list[RenderableType] = [
         title,
         plain(_labels(summaries)),

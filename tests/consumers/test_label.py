@@ -43,7 +43,7 @@ def test_a_person_answers_skips_quits_and_resumes(config):
     ask(config, request("expired", age=90_000))
     with on_terminal("label", *address(config)) as terminal:
         _, card = next_card(terminal)
-        for text in ("tls.version 1.3", "guesses 3, 61% sure", "nearest 3 nearest 1 bytes 420 400 91"):
+        for text in ("tls.version 1.3", "guesses 3, 61% sure", "this record 3 1 bytes 420 400 91"):
             assert text in card
         assert "5 waiting" in card
         terminal.send("\r")
@@ -109,7 +109,7 @@ def test_without_a_terminal_it_says_what_a_program_should_do():
 
 def test_the_first_claim_wins_until_it_runs_out():
     queue, now = Queue("one", "mine"), time.time()
-    queue.add_request(request("a"))
+    queue.add_request(request("a"), now)
     queue.add_claim(Claim(1, "a", "take", "two", "theirs", now))
     for action in ("take", "release"):
         queue.add_claim(Claim(1, "a", action, "one", "mine", now + 1))
@@ -117,13 +117,19 @@ def test_the_first_claim_wins_until_it_runs_out():
     assert len(queue.available(now + CLAIM_SECONDS)) == 1
 
 
-def test_an_answer_read_before_its_request_still_closes_it_and_the_queue_is_bounded():
-    queue, sample = Queue("one", "mine"), request(0)
-    queue.add_answer("3")
-    queue.add_request(request(3))
+def test_an_answer_closes_only_an_earlier_request_in_whatever_order_they_are_read():
+    queue = Queue("one", "mine")
+    queue.add_answer("3", sent=100)
+    queue.add_request(request(3), sent=90)
     assert not queue.available(0)
+    queue.add_request(request(3), sent=200)
+    assert queue.available(0)
+
+
+def test_the_queue_is_bounded():
+    queue, sample = Queue("one", "mine"), request(0)
     for row_id in range(REQUESTS_KEPT + 50):
-        queue.add_request(msgspec.structs.replace(sample, id=row_id))
+        queue.add_request(msgspec.structs.replace(sample, id=row_id), 0)
     assert len(queue.available(0)) == REQUESTS_KEPT
 
 

@@ -26,13 +26,13 @@ def test_the_view_fits_a_small_terminal():
     assert len(screen.splitlines()) <= 24
     for text in (f"{first[-1].total.accuracy:.1%}", "majority class", "randomly requested", "1,000 a second"):
         assert text in screen
-    assert "record 1,200: first reports concept" in screen
+    assert "record 1,200: first reports concept drift" in screen
 
 
 def test_names_drive_neither_the_terminal_nor_its_markup():
     screen = drawn([history("[/bold]")], [drift("[/bold]", features=["\x1b[2J[red]"])])
     assert "\x1b" not in screen
-    assert "[/bold] reports concept (\\x1b[2J[red])" in screen
+    assert "[/bold] reports concept drift (\\x1b[2J[red])" in screen
 
 
 def test_silence_clusterers_and_a_first_status_are_shown():
@@ -49,7 +49,7 @@ def test_it_follows_the_topics_on_a_terminal_until_stopped(config):
         send(config, "status", history()[5:])
         send(config, "drift", [drift()])
         watch.expect_exact(f"{ROWS:,} records")
-        watch.expect_exact("first reports concept (bytes, port)")
+        watch.expect_exact("first reports concept drift (bytes, port)")
         watch.kill(signal.SIGTERM)
         assert exit_status(watch) == 0
         assert "\x1b[?25h" in watch.before, "the cursor is shown again"

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from driftmill.events import LabelRequest
 from driftmill.rows import as_text
+from driftmill.text import printable
 from driftmill_consumers.drawing import plain
 from driftmill_consumers.labelling.menu import NEW, QUIT, SKIP, WHOLE, Menu
 
@@ -20,14 +21,18 @@ _CELL_WIDTH = 38
 _REASONS = {
     "random": "drawn at random, to measure accuracy",
     "uncertain": "the model is unsure",
+    "spread": "to cover the data while it has few labels",
+    "nearest": "it is typical of a group of records",
+    "search": "it may belong to a rare class",
     "novel": "it is unlike the labelled records",
+    "drift": "the stream has just changed",
 }
 
 
 def card(request: LabelRequest, menu: Menu, waiting: int, width: int, height: int) -> RenderableType:
-    fields = record_fields(request)
+    fields = _record_fields(request)
     why: list[RenderableType] = [*_guess(request), *_comparison(request, fields)]
-    spare_lines = max(height - 11 - len(request.features) - len(menu.keys) // 4, 3)
+    spare_lines = max(height - 12 - len(request.features) - len(menu.keys) // 4, 3)
     # Empty fields say least, and one-hot columns are nearly all zeros.
     telling = sorted(fields, key=lambda name: fields[name] in ("0", "", "null"))
     room = spare_lines * max(width // (_CELL_WIDTH + 2), 1)
@@ -43,11 +48,10 @@ def card(request: LabelRequest, menu: Menu, waiting: int, width: int, height: in
 
 
 def whole_record(request: LabelRequest) -> RenderableType:
-    lines = (f"{name}: {value}" for name, value in record_fields(request).items())
-    return Group(*(Text(plain(line).plain, overflow="fold") for line in lines))
+    return Group(*(Text(printable(f"{name}: {value}")) for name, value in _record_fields(request).items()))
 
 
-def record_fields(request: LabelRequest) -> dict[str, str]:
+def _record_fields(request: LabelRequest) -> dict[str, str]:
     """Nested fields get dotted names, as they do in the model."""
     try:
         record = msgspec.json.decode(request.record)
@@ -93,7 +97,8 @@ def _comparison(request: LabelRequest, fields: dict[str, str]) -> list[Table]:
     table.add_column("what weighed most", no_wrap=True)
     table.add_column("this record", justify="right", no_wrap=True)
     for neighbour in request.neighbours:
-        table.add_column(_cut(f"nearest {as_text(neighbour.label)}", 20), justify="right", no_wrap=True)
+        heading = Text.assemble("nearest labelled\n", _cut(as_text(neighbour.label), 20))
+        table.add_column(heading, justify="right", no_wrap=True)
     for name in names:
         values = [fields.get(name, "-"), *(as_text(n.fields.get(name, "-")) for n in request.neighbours)]
         table.add_row(_cut(name, 34), *(_cut(value, 16) for value in values))
@@ -102,7 +107,7 @@ def _comparison(request: LabelRequest, fields: dict[str, str]) -> list[Table]:
 
 def _keys(request: LabelRequest, menu: Menu) -> list[RenderableType]:
     def option(key: str, meaning: str) -> Text:
-        return Text.assemble((f" {key} ", "reverse"), " ", _cut(meaning, 28))
+        return Text.assemble((f"[{key}]", "bold yellow"), " ", _cut(meaning, 28))
 
     classes = [option(key, menu.keys[key]) for key in sorted(menu.keys)]
     has_keyless = len(menu.sizes) > len(menu.keys)

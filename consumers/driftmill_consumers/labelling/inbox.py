@@ -11,21 +11,16 @@ from confluent_kafka import KafkaError, Message, Producer
 
 from driftmill.errors import UserError
 from driftmill.events import LabelRequest, Status
-from driftmill.rows import Id, Label, as_text
+from driftmill.rows import Label, as_text
 from driftmill.runtime.connection import producer_settings
 from driftmill.runtime.topics import ensure_topics
 from driftmill.scores import OTHER
 from driftmill_consumers.labelling.menu import Menu
 from driftmill_consumers.labelling.queue import CLAIM_SECONDS, IDS_KEPT, REQUESTS_KEPT, Claim, Queue
-from driftmill_consumers.reader import Reader, decode, last
+from driftmill_consumers.reader import Answer, Reader, decode, last
 
 _SEND_SECONDS = 10.0
 _RECENT_STATUSES = 100
-
-
-class _Answer(msgspec.Struct):
-    id: Id
-    label: Label
 
 
 class Inbox:
@@ -73,8 +68,10 @@ class Inbox:
         row_id = as_text(request.id)
         if self.queue.is_answered(row_id):
             return False
-        self._send(self._topics.labels, row_id, {"id": request.id, "label": label})
-        self.queue.add_answer(row_id)
+        # Dated no earlier than the request, even if this machine's clock is behind.
+        sent = max(time.time(), self.queue.asked_at(row_id))
+        self._send(self._topics.labels, row_id, Answer(request.id, label), sent)
+        self.queue.add_answer(row_id, sent)
         self.menu.add_label(label)
         return True
 
@@ -92,15 +89,16 @@ class Inbox:
     def _claim(self, row_id: str, action: Literal["take", "release", "skip"]) -> None:
         self._claimed = time.time()
         claim = Claim(1, row_id, action, self.queue.person, self.queue.session, self._claimed)
-        self._reader.await_message(self._send(self._topics.label_claims, row_id, claim))
+        self._reader.await_message(self._send(self._topics.label_claims, row_id, claim, self._claimed))
         self._take(self._reader.backlog())
 
-    def _send(self, topic: str, key: str, value: Any) -> Message:
+    def _send(self, topic: str, key: str, value: Any, sent: float) -> Message:
         reports: list[tuple[KafkaError | None, Message]] = []
         self._producer.produce(
             topic,
             msgspec.json.encode(value),
             key.encode(),
+            timestamp=round(sent * 1000),
             on_delivery=lambda *report: reports.append(report),
         )
         self._producer.flush()
@@ -111,14 +109,14 @@ class Inbox:
 
     def _take(self, messages: Iterable[Message]) -> None:
         for message in messages:
-            topic = message.topic()
+            topic, sent = message.topic(), message.timestamp()[1] / 1000
             if topic == self._topics.label_requests and (request := decode(message, LabelRequest)):
-                self.queue.add_request(request)
+                self.queue.add_request(request, sent)
                 for label in request.prediction, *(neighbour.label for neighbour in request.neighbours):
                     if label is not None:
                         self.menu.add_label(label)
-            elif topic == self._topics.labels and (answer := decode(message, _Answer)):
-                self.queue.add_answer(as_text(answer.id))
+            elif topic == self._topics.labels and (answer := decode(message, Answer)):
+                self.queue.add_answer(as_text(answer.id), sent)
                 self.menu.add_label(answer.label)
             elif topic == self._topics.label_claims and (claim := decode(message, Claim)):
                 self.queue.add_claim(claim)

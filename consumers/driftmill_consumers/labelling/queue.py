@@ -1,5 +1,6 @@
 """Which request is whose. Every session folds the same claims in the same order, so all agree."""
 
+import math
 import zlib
 from collections import OrderedDict
 from typing import Any, Literal
@@ -13,6 +14,7 @@ REQUESTS_KEPT = 10_000
 REQUEST_BYTES_KEPT = 64 * 1024 * 1024
 IDS_KEPT = 200_000
 CLAIM_SECONDS = 300.0
+_CLOCK_SKEW_SECONDS = 2.0
 
 
 class Claim(msgspec.Struct):
@@ -28,24 +30,22 @@ class Queue:
     def __init__(self, person: str, session: str) -> None:
         self.person = person
         self.session = session
-        self._requests: OrderedDict[str, LabelRequest] = OrderedDict()
+        self._requests: OrderedDict[str, tuple[LabelRequest, float]] = OrderedDict()
         self._bytes = 0
-        self._answered: OrderedDict[str, None] = OrderedDict()
+        self._answered: OrderedDict[str, float] = OrderedDict()
         self._skipped: OrderedDict[str, None] = OrderedDict()
         self._holders: OrderedDict[str, Claim] = OrderedDict()
 
-    def add_request(self, request: LabelRequest) -> None:
+    def add_request(self, request: LabelRequest, sent: float) -> None:
         row_id = as_text(request.id)
         self._drop(row_id)
-        if row_id not in self._answered:
-            self._requests[row_id] = request
-            self._bytes += len(request.record)
+        self._requests[row_id] = request, sent
+        self._bytes += len(request.record)
         while len(self._requests) > REQUESTS_KEPT or self._bytes > REQUEST_BYTES_KEPT:
             self._drop(next(iter(self._requests)))
 
-    def add_answer(self, row_id: str) -> None:
-        self._drop(row_id)
-        _remember(self._answered, row_id, None)
+    def add_answer(self, row_id: str, sent: float) -> None:
+        _remember(self._answered, row_id, max(sent, self._answered.get(row_id, sent)))
 
     def add_claim(self, claim: Claim) -> None:
         if claim.action == "skip" and claim.person == self.person:
@@ -62,23 +62,27 @@ class Queue:
         return claim.session if claim and now < claim.time + CLAIM_SECONDS else None
 
     def is_answered(self, row_id: str) -> bool:
-        return row_id in self._answered
+        """An answer older than the request was for another record of that id, as in an earlier replay."""
+        return self._answered.get(row_id, -math.inf) >= self.asked_at(row_id) - _CLOCK_SKEW_SECONDS
+
+    def asked_at(self, row_id: str) -> float:
+        return self._requests[row_id][1] if row_id in self._requests else 0.0
 
     def available(self, now: float) -> list[LabelRequest]:
         """What this session may take, the newest first: after a drift those teach most."""
         requests = [
             request
-            for row_id, request in self._requests.items()
+            for row_id, (request, _) in self._requests.items()
             if (request.expires is None or request.expires > now)
-            and row_id not in self._skipped
+            and not (self.is_answered(row_id) or row_id in self._skipped)
             and self.holder(row_id, now) in (None, self.session)
         ]
         # A chunk's requests come grouped by reason; mixed, no reason is always last in line.
         return sorted(requests, key=lambda r: (-(r.expires or 0), zlib.crc32(as_text(r.id).encode())))
 
     def _drop(self, row_id: str) -> None:
-        if request := self._requests.pop(row_id, None):
-            self._bytes -= len(request.record)
+        if row_id in self._requests:
+            self._bytes -= len(self._requests.pop(row_id)[0].record)
 
 
 def _remember(table: OrderedDict[str, Any], row_id: str, value: Any) -> None:

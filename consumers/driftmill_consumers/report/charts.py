@@ -38,8 +38,8 @@ class Line:
     """solid, dashed or dotted, which matplotlib and CSS both know."""
 
 
-def chart(title: str, lines: list[Line], marks: list[int], shares: bool, height: float) -> Html:
-    """Lines over the stream's records, with a mark at each drift, and their legend."""
+def chart(title: str, lines: list[Line], marks: list[int], span: np.ndarray, height: float) -> Html:
+    """Shares over the stream's records, with a mark at each drift, and their legend."""
     with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": title}]):
         figure = Figure(figsize=(10, height), layout="constrained")
         axes = figure.subplots()
@@ -50,18 +50,13 @@ def chart(title: str, lines: list[Line], marks: list[int], shares: bool, height:
             edge = axes.get_xaxis_transform()
             axes.vlines(marks, 0, 1, transform=edge, color=DRIFT_COLOUR, linewidth=0.7, alpha=0.4)
             axes.plot(marks, [1] * len(marks), "v", transform=edge, color=DRIFT_COLOUR, clip_on=False)
-        axes.margins(x=0.005)
+        axes.set_xlim(span[0] - np.ptp(span) / 200 - 1, span[1] + np.ptp(span) / 200 + 1)
         axes.set_xlabel("records")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        if shares:
-            low, high = axes.get_ylim()
-            axes.set_ylim(max(low, -0.01), min(high, 1.01))
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-        else:
-            axes.set_ylim(bottom=0)
-            axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-            axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        low, high = axes.get_ylim()
+        axes.set_ylim(low if low > 0.3 else 0, min(high, 1.01))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
         drawing = io.StringIO()
         figure.savefig(drawing, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     svg = drawing.getvalue()

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from driftmill.events import DriftEvent
+from driftmill.scores import RECENT_LABELS
 from driftmill_consumers.report.charts import Line, chart, key
 from driftmill_consumers.report.markup import Html, table, tag
 from driftmill_consumers.summary import ESTIMATE_NOTE, Summary, class_order, percent
@@ -29,8 +30,8 @@ class Sections:
         cards = [(f"{max(s.counts['predictions'] for s in self.summaries):,}", "records")]
         if self.scored:
             best = max(self.scored, key=lambda summary: summary.total.accuracy or 0)
-            whose = "best accuracy" if len(self.scored) > 1 else "accuracy"
-            cards.append((percent(best.total.accuracy), f"{whose}: {best.operator}"))
+            basis = f"accuracy of {best.operator}, on {best.total.scored:,} scored labels"
+            cards.append((percent(best.total.accuracy), basis))
         cards.append((f"{max(s.counts['labels_learned'] for s in self.summaries):,}", "labels learned"))
         cards.append((f"{sum(s.counts['drifts'] for s in self.summaries):,}", "drift alarms, all operators"))
         return tag("div", *(tag("div", tag("b", big), small) for big, small in cards), class_="cards")
@@ -53,7 +54,7 @@ class Sections:
         lines.append(line(first, "majority_correct", "majority class", _GREY, "dashed"))
         lines.append(line(first, "last_label_correct", "last label", _GREY, "dotted"))
         note = f"Each point covers the {window:,} scored labels before it. {ESTIMATE_NOTE}"
-        return _section(title, note, chart(title, lines, self._marks(), shares=True, height=3.0))
+        return _section(title, note, self._chart(title, lines, height=3.0))
 
     def comparison(self) -> Html:
         headings = ["Operator", "Accuracy", "Lately", "Balanced", "G-mean", "Kappa", "Scored", "Alarms"]
@@ -71,7 +72,10 @@ class Sections:
             ):
                 cells = [percent(getattr(scores, score)) for scores in (first.total, first.recent)]
                 rows.append([key(f"{baseline} (baseline)", _GREY, style), *cells, *[""] * 5])
-        note = "Every record is predicted before its label is learned. The baselines get the same labels."
+        note = (
+            "Every record is predicted before its label is learned, and the baselines get the same labels. "
+            f"Lately means the last {RECENT_LABELS:,} or so scored labels of each partition."
+        )
         return _section("Operators", note, table(headings, rows, "operators"))
 
     def labels(self) -> Html:
@@ -87,15 +91,11 @@ class Sections:
             rows.append([self._name(summary), f"{counts['labels_learned']:,}", share, *spent])
         headings = ["Operator", "Learned", "Of records", "Requested", "Answered", "Expired", "Waiting"]
         spend = table(headings, rows, "spend")
-        lines = [
-            Line(s.operator, self.colours[s.operator], s.curves["predictions"], s.curves["labels_requested"])
-            for s in learners
-            if s.counts["labels_requested"]
-        ]
+        lines = [self._spending(s) for s in learners if np.ptp(s.curves["labels_requested"])]
         if not lines:
-            return _section(title, "No label was requested.", spend)
-        picture = chart(title, lines, self._marks(), shares=False, height=2.0)
-        return _section(title, "Labels requested so far.", picture, spend)
+            return _section(title, "", spend)
+        note = "The share of records whose label was requested."
+        return _section(title, note, self._chart(title, lines, height=1.9), spend)
 
     def confusion(self) -> Html:
         if not self.scored:
@@ -118,17 +118,31 @@ class Sections:
             for event in self.drifts[-LISTED_EVENTS:]
         ]
         headings = ["Record", "Operator", "Kind", "Fields that moved most"] + ["Time (UTC)"] * is_live
-        note = f"The last {len(rows)} of {len(self.drifts):,}." if len(rows) < len(self.drifts) else ""
+        note = (
+            "Alarms are of three kinds: concept (errors rose), inputs (values moved), fields (came or went)."
+        )
+        if len(rows) < len(self.drifts):
+            note += f" These are the last {len(rows)} events of {len(self.drifts):,}."
         return _section("Drift events", note, table(headings, rows, "events"))
 
     def _position(self, event: DriftEvent) -> int:
         return self.by_name[event.operator].position(event)
 
-    def _marks(self) -> list[int]:
-        """The first operator's alarms within the charted records. The others' mostly repeat them."""
+    def _spending(self, summary: Summary) -> Line:
+        rows, requested = summary.curves["predictions"], summary.curves["labels_requested"]
+        # At the statuses themselves, since a stretch shorter than a chunk would show only spikes.
+        places = np.unique(rows[np.searchsorted(rows, np.linspace(rows[0], rows[-1], 61))])
+        shares = np.diff(np.interp(places, rows, requested)) / np.diff(places)
+        x, y = (places[1:], shares) if len(shares) else (places, requested[-1:] / max(rows[-1], 1))
+        return Line(summary.operator, self.colours[summary.operator], x, y)
+
+    def _chart(self, title: str, lines: list[Line], height: float) -> Html:
+        """Marks the first operator's alarms. The others' mostly repeat them."""
+        rows = np.concatenate([summary.curves["predictions"] for summary in self.summaries])
         first = (self.scored or self.summaries)[0]
         places = [self._position(event) for event in self.drifts if first.is_own_alarm(event)]
-        return [place for place in places if place >= first.curves["predictions"][0]]
+        marks = [min(place, rows.max()) for place in places if place >= rows.min()]
+        return chart(title, lines, marks, np.array([rows.min(), rows.max()]), height)
 
     def _name(self, summary: Summary) -> Html:
         remarks = [summary.learner] * (summary.learner != summary.operator)

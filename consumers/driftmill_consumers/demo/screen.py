@@ -1,0 +1,47 @@
+"""Where the demo speaks: a live view on a terminal, plain lines anywhere else."""
+
+from typing import Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from driftmill.text import printable
+from driftmill_consumers.demo.view import Scene
+
+
+class Screen:
+    def __init__(self, on_stderr: bool) -> None:
+        self._console = Console(stderr=on_stderr)
+        self._live = Live(console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False)
+        self._told: set[str] = set()
+
+    def __enter__(self) -> Self:
+        if self._console.is_interactive:
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._live.stop()
+
+    def say(self, line: str) -> None:
+        self._console.print(Text(printable(line)), soft_wrap=True)
+
+    def waiting(self, reason: str) -> None:
+        if self._console.is_interactive:
+            self._live.update(Spinner("dots", Text(reason)), refresh=True)
+        else:
+            self.say(f"{reason}...")
+
+    def show(self, scene: Scene) -> None:
+        if self._console.is_interactive:
+            self._live.update(scene.view(*self._console.size))
+            return
+        for line in [line.plain for line in scene.story() if line.plain not in self._told]:
+            self._told.add(line)
+            self.say(line)
+
+    def finish(self, scene: Scene) -> None:
+        self._live.stop()
+        self._console.print(scene.view(*self._console.size))
