@@ -55,7 +55,10 @@ def fit_column(values: np.ndarray) -> tuple[float, float, float]:
     if skew > _SKEWED:
         # The unit is a small typical magnitude on the commoner side of zero.
         small = values[positive // 10 - positive] if positive >= negative else -values[negative * 9 // 10]
-        unit = max(small, 1 / _HUGE)
+        unit, tenth = max(small, 1 / _HUGE), len(values) // 10
+        if values[tenth // 2] < values[tenth]:
+            # Noise about zero, unlike a sentinel of -1, must stay linear, or the log splits it in two.
+            unit = max(unit, 4 * min(-values[tenth], values[-1 - tenth]))
         for place in range(len(values)):
             values[place] = np.copysign(np.log(1 + abs(values[place]) / unit), values[place])
         if values[0] < values[-1]:
