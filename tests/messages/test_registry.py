@@ -107,9 +107,10 @@ def test_a_failing_registry_rejects_nothing_and_can_be_tried_again(registry, mes
     decoder = RecordDecoder(Fields(), registry.url)
     registry.failure = status
     with pytest.raises(RegistryUnavailable, match=str(status)):
-        decode(messages, decoder)
+        decode([{"new": 1, "field": "x"}, *messages], decoder)
     registry.failure = None
-    assert column(decode(messages, decoder).batches, "ids") == [7, "j"]
+    batches = decode([{}, *messages], decoder).batches
+    assert (column(batches, "ids"), features(batches)[0]) == (["at:0", 7, "j"], {})
 
 
 def test_a_stopped_registry_is_unavailable(registry, messages):

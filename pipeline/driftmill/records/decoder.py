@@ -12,7 +12,7 @@ from driftmill.records.arrow_blocks import is_block, read_block
 from driftmill.records.columns import Columns, build_batch
 from driftmill.records.formats import find_format
 from driftmill.records.json_objects import ExactFields, dense_runs, flatten, parse_object, to_columns
-from driftmill.records.json_shapes import ShapedDecoder
+from driftmill.records.json_shapes import CELLS_AT_ONCE, ShapedDecoder
 from driftmill.records.registry import Registry, is_framed
 from driftmill.records.rejects import (
     Refused,
@@ -29,7 +29,6 @@ __all__ = ["Decoded", "DecodedLabels", "LabelDecoder", "RecordDecoder", "Registr
 
 Messages = Sequence[bytes | None]
 Position = Callable[[int], str]
-_CELLS_AT_ONCE = 1024 * 1024
 
 
 @dataclass
@@ -63,7 +62,7 @@ class RecordDecoder:
         out = Decoded()
         start = 0
         while start < len(values):
-            messages = values[start : start + _CELLS_AT_ONCE // max(self._shaped.width, 256)]
+            messages = values[start : start + CELLS_AT_ONCE // max(self._shaped.width, 256)]
             self._add_messages(out, range(start, start + len(messages)), messages, position)
             start += len(messages)
         out.rejects.sort(key=lambda reject: reject.index)
@@ -100,27 +99,22 @@ class RecordDecoder:
 
     def _mend_or_reject(self, out: Decoded, messages: dict[int, Any], misfits: list[int]) -> None:
         """Removes the faulty messages, rewrites the other misfits as strict JSON, and learns their shapes."""
-        learned = False
         for index in misfits:
             try:
                 messages[index] = _unframed(messages[index], self._registry)
                 if not self._shaped.fits(messages[index]):
                     record, messages[index] = parse_object(messages[index])
                     self._shaped.learn(record, len(flatten(record, self._fields)))
-                    learned = True
             except Refused as refused:
                 out.rejects.append(refused.at(index))
                 del messages[index]
-        if learned:
-            self._shaped.settle()
 
     def _add_sound(self, out: Decoded, indexes: list[int], messages: list[bytes], position: Position) -> None:
         """By the shape if it now covers them all, else by the general way."""
-        if len(messages) * self._shaped.width <= _CELLS_AT_ONCE:
-            columns, misfits = self._shaped.decode(messages)
-            if not misfits:
-                self._add_records(out, columns, indexes, messages, position)
-                return
+        columns, misfits = self._shaped.decode(messages)
+        if not misfits:
+            self._add_records(out, columns, indexes, messages, position)
+            return
         records = [flatten(parse_object(message)[0], self._fields) for message in messages]
         for part in dense_runs(records):
             columns = to_columns(records[part], self._exact)

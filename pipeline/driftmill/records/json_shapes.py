@@ -18,11 +18,8 @@ from driftmill.records.columns import Columns
 from driftmill.records.json_objects import ExactFields, to_column
 from driftmill.rows import objects
 
+CELLS_AT_ONCE = 1024 * 1024
 _Scalar = str | int | float | bool | None
-
-
-class Unshapely(Exception):
-    """The record needs the general way."""
 
 
 def is_plain_key(key: str) -> bool:
@@ -43,18 +40,17 @@ class Shape:
         self._nulls: dict[str, None] = {}
 
     def widen(self, record: dict[str, Any]) -> None:
+        """Leaves out what no struct can hold, so that such a record stays a misfit."""
         for key, value in record.items():
             if not is_plain_key(key):
-                raise Unshapely
+                continue
             if isinstance(value, dict):
                 self._children.setdefault(key, Shape(self._exact, f"{self._prefix}{key}.")).widen(value)
             elif isinstance(value, list):
-                if any(isinstance(item, dict | list) for item in value):
-                    raise Unshapely
-                self._arrays[key] = max(self._arrays.get(key, 0), len(value))
+                if not any(isinstance(item, dict | list) for item in value):
+                    self._arrays[key] = max(self._arrays.get(key, 0), len(value))
             elif value is None:
                 self._nulls[key] = None
-                continue
             elif isinstance(value, str | bool) or self._prefix + key in self._exact:
                 self._numbers.pop(key, None)
                 self._scalars[key] = None
@@ -135,11 +131,15 @@ class ShapedDecoder:
     def __init__(self, exact: ExactFields) -> None:
         self._exact = exact
         self._widest = 0
-        self._shapely = True
+        self._is_stale = False
         self._forget()
 
     def decode(self, messages: Sequence[Any]) -> tuple[Columns, list[int]]:
         """The columns of the messages that fit the shape, and the places of those that do not."""
+        if self._is_stale:
+            self._settle()
+        if len(messages) * self.width > CELLS_AT_ONCE:
+            return {}, list(range(len(messages)))
         misfits: list[int] = []
         columns = self._shape.columns(self._structs(messages, misfits))
         if not misfits and _too_wide(self.width, len(columns)):
@@ -161,28 +161,24 @@ class ShapedDecoder:
             misfits.append(place)
 
     def learn(self, record: dict[str, Any], values: int) -> None:
-        """Notes the fields of a sound record with that many values. Takes effect at `settle`."""
-        self._widest = max(self._widest, values)
-        if self._shapely:
-            try:
-                self._shape.widen(record)
-            except Unshapely:
-                self._shapely = False
+        """Notes the fields of a sound record with that many values. For the next `decode`."""
+        self._widest, self._is_stale = max(self._widest, values), True
+        self._shape.widen(record)
 
-    def settle(self) -> None:
+    def _settle(self) -> None:
         names = list(self._shape.names())
         # A name met twice is a key that is now an object and now a value, or "a.b" beside {"a": {"b": 1}}.
-        if self._shapely and len(set(names)) == len(names) and not _too_wide(len(names), self._widest):
+        if len(set(names)) == len(names) and not _too_wide(len(names), self._widest):
             self._compile(len(names))
         else:
             self._forget()
 
     def _forget(self) -> None:
-        self._shape, self._shapely, self._widest = Shape(self._exact), True, 0
+        self._shape, self._widest = Shape(self._exact), 0
         self._compile(0)
 
     def _compile(self, width: int) -> None:
-        self.width = width
+        self.width, self._is_stale = width, False
         self._decode = msgspec.json.Decoder(self._shape.compile()).decode
 
 

@@ -84,7 +84,7 @@ def replay(config: Config, file: File, shuffle: int | None, as_json: bool, **opt
     _on_signals(job.interrupt)
     tally = _run_with_progress_bar(job, plan.limit) if sys.stderr.isatty() else job.run()
     warn_of_rejects(source)
-    if tally.unpredicted:
+    if tally.unpredicted and not job.is_interrupted:
         warn(f"the last {tally.unpredicted:,} rows had no prediction yet; is `driftmill run` running?")
     if as_json:
         click.echo(json.dumps(asdict(tally) | {"label": source.label, "rejected": source.rejects.count}))

@@ -57,7 +57,7 @@ class Replay:
         _check(source, plan)
         self.tally = Tally()
         self._config, self._source, self._plan = config, source, plan
-        self._is_reading = self._is_interrupted = False
+        self._is_reading = self.is_interrupted = False
         self._topics = config.topic_names()
         self._inline = plan.labels == "all" and not plan.label_delay
         ensure_topics(config, ["records"] if self._inline or plan.labels == "none" else ["records", "labels"])
@@ -68,7 +68,7 @@ class Replay:
         try:
             for _ in self._steps():
                 on_step(self.tally)
-                if self._is_interrupted:
+                if self.is_interrupted:
                     raise KeyboardInterrupt
         except KeyboardInterrupt:
             self._sender.finish(_INTERRUPTED_SECONDS)
@@ -86,7 +86,7 @@ class Replay:
 
     def interrupt(self, *_: object) -> None:
         """A signal handler. A step is finished, so that the tally is true; a wait for input is not."""
-        self._is_interrupted = True
+        self.is_interrupted = True
         if self._is_reading:
             self._is_reading = False
             raise KeyboardInterrupt
