@@ -64,7 +64,7 @@ def _flatten(value: Any) -> Any:
             return ["objects", value.shape, _flatten(value.ravel().tolist())]
         # BLAS rounds differently on the two layouts, so the layout is state too.
         order: Any = "F" if value.flags.f_contiguous and not value.flags.c_contiguous else "C"
-        return ["array", value.dtype.str, value.shape, order, value.tobytes(order)]
+        return ["array", value.dtype.str, value.shape, order, value.ravel(order).view(np.uint8).data]
     if isinstance(value, np.generic):
         return ["scalar", value.dtype.str, value.tobytes()] if value.dtype.kind != "U" else str(value)
     if isinstance(value, Stateful):

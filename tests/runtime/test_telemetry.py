@@ -88,12 +88,13 @@ def test_latency_counts_rows_not_blocks(telemetry):
 
 def test_series_are_bounded_and_valid_whatever_the_classes_are(telemetry):
     awkward = ['a"} 1\nup 0', "\\", "", "\ud800", "\x1b[2J", "é" * 5000, "é" * 5001, "{{ .Value }}"]
+    telemetry.observe_status(status(), status())
     before = len(samples(telemetry))
     names = awkward + [f"class {n}" for n in range(2000)]
     for name in names:
         telemetry.observe_status(status(predicted={name: 1}, confusion={name: {name: 1}}), status())
     found = samples(telemetry)
-    assert len(found) - before <= 3 * (MOST_CLASSES + 1) + 3
+    assert len(found) - before <= 3 * (MOST_CLASSES + 1)
     assert sum(each.value for each in found if each.name == "driftmill_class_scored_total") == len(names)
     assert all(each.name.startswith("driftmill_") for each in found)
     exposition = generate_latest(telemetry.registry)

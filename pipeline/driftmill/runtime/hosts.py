@@ -6,13 +6,14 @@ from functools import partial
 from itertools import repeat
 
 import msgspec
+import numpy as np
 
 from driftmill.config import OperatorConfig
-from driftmill.entries import Entry, Labelled, Records, Tick
+from driftmill.entries import Asked, Entry, Labelled, Records, Tick
 from driftmill.events import Status
 from driftmill.labels.joiner import Joined, Joiner
 from driftmill.operator import OLDEST_CHUNK_SECONDS, Operator, Output
-from driftmill.rows import Id, Label, as_text, texts
+from driftmill.rows import Batch, Id, Label, as_text, texts
 from driftmill.runtime.delivery import Delivery
 from driftmill.runtime.host import Host, Site, Start
 from driftmill.runtime.store import Lease
@@ -77,8 +78,13 @@ class OperatorHost(Host):
             outbox.send(topics.predictions, encode_arrow(*said), f"{self.name}/{self.partition}")
         elif output.ids:
             deque(map(outbox.send, repeat(topics.predictions), encode_json(*said), texts(output.ids)), 0)
-        for asked in output.asked:
-            outbox.append(asked, [self.partition])
+        if asked := output.asked:
+            # As one entry, since every agent pays for each.
+            batch, at_random = (
+                Batch.join([a.batch for a in asked]),
+                np.concatenate([a.at_random for a in asked]),
+            )
+            outbox.append(Asked(asked[-1].time, batch, at_random), [self.partition])
         for request in output.requests:
             outbox.send(topics.label_requests, msgspec.json.encode(request), as_text(request.id))
         for drift in output.drifts:

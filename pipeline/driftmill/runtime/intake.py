@@ -15,13 +15,13 @@ from driftmill.runtime.connection import consumer_settings
 from driftmill.runtime.delivery import SINCE
 from driftmill.runtime.host import Site
 from driftmill.runtime.outbox import PATIENCE_SECONDS, Outbox
+from driftmill.runtime.steps import StepReader
 from driftmill.runtime.store import SESSION_SECONDS
 from driftmill.runtime.throttle import Throttle
 
 _ROUND_SECONDS = 0.05
 _ROUND_ROWS = 10_000
-_STEP_MESSAGES = 2000
-_STEP_BYTES = 4_000_000
+_ROUND_STEPS = 16
 _HELD_POLL_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
 
@@ -40,7 +40,7 @@ class Intake:
         self._assigned: list[int] = []
         self._adrift = False
         """Whether the consumer may stand anywhere but at the committed offsets."""
-        self._step = 1
+        self._reader = StepReader()
         self._lag_due = 0.0
         self._starts: dict[int, int] = {}
         self.lag = 0
@@ -79,20 +79,21 @@ class Intake:
             if stop.wait(0.01):
                 return
         # Even a held consumer must poll, or it would stall a rebalance.
-        messages = consumer.consume(1 if held or self._adrift else self._step, _ROUND_SECONDS)
         pending: list[tuple[list[Message], Blocks]] = []
         rows = 0
-        while messages and not self._adrift:
-            if errors := list(filter(None, map(Message.error, messages))):
-                raise KafkaException(errors[0])
-            full = len(messages) == self._step
-            pending.append((messages, self._convert(messages, time.time())))
-            rows += max(pending[-1][1].accepted, len(messages))
-            # A step is sized by the messages just seen, as one may hold a row or a block of thousands.
-            size = max(len(message) for message in messages[:: max(len(messages) // 8, 1)])
-            self._step = max(1, min(_STEP_MESSAGES, 4 * self._step, _STEP_BYTES // max(size, 1)))
-            more = full and not held and rows < _ROUND_ROWS and len(pending) < 16
-            messages = consumer.consume(self._step, 0) if more else []
+        while messages := self._reader.take(consumer, 0 if pending else _ROUND_SECONDS, just_one=held):
+            if self._adrift:
+                break
+            blocks = self._convert(messages, time.time())
+            pending.append((messages, blocks))
+            rows += max(blocks.accepted, len(messages))
+            if (
+                held
+                or not self._reader.has_more(blocks.accepted)
+                or rows >= _ROUND_ROWS
+                or len(pending) == _ROUND_STEPS
+            ):
+                break
         # A round that a rebalance cut across may mix two assignments, so it is read again.
         if self._adrift:
             self._rewind(consumer)
@@ -103,6 +104,7 @@ class Intake:
 
     def _rewind(self, consumer: Consumer) -> None:
         self._close_outbox()
+        self._reader = StepReader()
         # A worker writes under the id of its first partition. Claiming the id of each aborts at once
         # whatever a dead worker left open, which would otherwise block the log until it timed out.
         for partition in reversed(self._assigned):
