@@ -45,6 +45,7 @@ SAME = {
     "title": "Readings, week 12\n\n" + CLEAN,
     "padded title": "Readings,,,,\nExported,2024-03-04,,,\n,,,,\n" + CLEAN,
     "long title": "Station: 4\nUnit: C\nBy: A. N. Other, lab\nNote: none\nPage 1\n" + CLEAN,
+    "title as full as the header": "Site,North,Week,12,final\n" + CLEAN,
     "comments": "# one\n# two, three\n" + HEADER + "# four\n" + BODY,
     "commented header": "# " + CLEAN,
     "sep line": "sep=;\n" + SEMICOLONS,
@@ -93,6 +94,10 @@ def test_a_bad_row_is_rejected_with_its_line_and_costs_no_other(tmp_path, line, 
     (reject,) = inspect(path)["rejects"]
     assert reject["line"] == 4
     assert cause in reject["cause"]
+
+
+def test_a_gap_tells_a_narrow_table_s_header_from_its_title(tmp_path):
+    assert read(write(tmp_path, "Name,Pump\n\na,kind\n1,x\n2,y\n")) == ([{"a": 1}, {"a": 2}], ["x", "y"])
 
 
 def test_a_row_of_totals_is_rejected(tmp_path):

@@ -32,10 +32,9 @@ def build_batch(
     kept = flow_positions(columns, count, roles)
     if len(kept) < count:
         columns, count = {name: column[kept] for name, column in columns.items()}, len(kept)
-    ids = _first_given([columns[name] for name in roles.ids], count, ())
-    unnamed = np.flatnonzero(np.equal(ids, np.array(None)))
+    ids, unnamed = _first_given([columns[name] for name in roles.ids], count, ())
     ids[unnamed] = objects(list(map(default_ids, kept[unnamed].tolist())))
-    labels = _first_given([columns[name] for name in roles.labels], count, roles.format.no_label)
+    labels, _ = _first_given([columns[name] for name in roles.labels], count, roles.format.no_label)
     return Batch(_features(columns, count, roles, fields), ids, labels, np.full(count, None)), kept
 
 
@@ -49,18 +48,20 @@ def flow_positions(columns: Columns, count: int, roles: Roles) -> np.ndarray:
     return np.arange(count)
 
 
-def _first_given(candidates: list[np.ndarray], count: int, blanks: Collection[str]) -> np.ndarray:
-    """Each row's first id or label among the candidates, in its own type, or None."""
-    chosen = np.full(count, None)
+def _first_given(
+    candidates: list[np.ndarray], count: int, blanks: Collection[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's first id or label among the candidates, in its own type, and which rows have none."""
+    chosen, lacking = np.full(count, None), np.ones(count, bool)
     for column in reversed(candidates):
         values = _own_values(column)
-        unusable = {value for value in set(values.tolist()) if _is_unusable(value, blanks)}
+        unusable = set() if column.dtype.kind in "iu" else _unusable(values.tolist(), blanks)
         if not unusable:
-            chosen = values
+            chosen, lacking = values, np.zeros(count, bool)
         else:
             usable = ~np.fromiter(map(unusable.__contains__, values.tolist()), bool, count)
-            chosen[usable] = values[usable]
-    return chosen
+            chosen[usable], lacking[usable] = values[usable], False
+    return chosen, lacking
 
 
 def _own_values(column: np.ndarray) -> np.ndarray:
@@ -71,6 +72,14 @@ def _own_values(column: np.ndarray) -> np.ndarray:
         values[whole] = column[whole].astype(np.int64).astype(object)
         values[~np.isfinite(column)] = None
     return values
+
+
+def _unusable(values: list[Any], blanks: Collection[str]) -> set[Any]:
+    kinds = set(map(type, values))
+    # Ids are all different, so they are judged in bulk.
+    if kinds == {int} or (kinds == {str} and all(map(str.strip, values))):
+        return {blank for blank in blanks if blank in values}
+    return {value for value in set(values) if _is_unusable(value, blanks)}
 
 
 def _is_unusable(value: Any, blanks: Collection[str]) -> bool:
@@ -106,7 +115,8 @@ def _features(columns: Columns, count: int, roles: Roles, fields: Fields) -> Row
 
 
 def _matrix(columns: Columns, count: int, dtype: type) -> np.ndarray:
-    return np.array(list(columns.values()), dtype).reshape(len(columns), count).T.copy()
+    matrix: np.ndarray = np.empty((count, len(columns)), dtype)
+    return np.stack(list(columns.values()), axis=1, out=matrix) if columns else matrix
 
 
 def table_columns(table: pa.Table) -> Columns:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from driftmill_producers.sources import Source
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 _READING_KEYS = ("label", "id", "encoding", "separator", "header", "decimal")
 _ROLE_KEYS = ("ignore", "categories", "numbers", "format")
@@ -76,7 +77,7 @@ def _separator(_context: click.Context, _option: click.Parameter, given: str | N
     return separator
 
 
-_READING = [
+_READING: list[Decorator] = [
     click.argument("file_name", metavar="FILE|DATASET"),
     click.option("--label", metavar="COLUMN", help="The label's name, its position from 1, or 'none'."),
     click.option("--id", metavar="COLUMN", help="The column that holds each row's id."),
@@ -85,7 +86,7 @@ _READING = [
     click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
 ]
-_ROLES = [
+_ROLES: list[Decorator] = [
     click.option("--ignore", metavar="COLUMN", multiple=True, help="Keep a column out of the features."),
     click.option("--category", "categories", metavar="COLUMN", multiple=True, help="Read it as categories."),
     click.option("--number", "numbers", metavar="COLUMN", multiple=True, help="Read it as numbers."),
@@ -103,15 +104,16 @@ def file_options(command: Command) -> Command:
     return _with_file(command, _READING + _ROLES, _READING_KEYS + _ROLE_KEYS)
 
 
-def _with_file(
-    command: Command, options: list[Callable[[Command], Command]], keys: tuple[str, ...]
-) -> Command:
+def _with_file(command: Command, options: list[Decorator], keys: tuple[str, ...]) -> Command:
     @functools.wraps(command)
     def with_file(file_name: str, **given: Any) -> Any:
         chosen = {key: given.pop(key) for key in keys}
         return command(file=File(file_name, **chosen), **given)
 
-    return functools.reduce(lambda inner, option: option(inner), reversed(options), with_file)
+    decorated: Command = with_file
+    for option in reversed(options):
+        decorated = option(decorated)
+    return decorated
 
 
 def warn(message: str) -> None:

@@ -28,6 +28,7 @@ from driftmill_producers.files.lines import Lines
 from driftmill_producers.files.reading import Dialect, Reading, Rejects
 
 _SAMPLE_LINES = 300
+_TITLE_ROWS = 10
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 """In a tie the earlier wins, as it is the less likely to stand inside a cell."""
 _PROTOCOLS = {"tcp", "udp", "icmp"}
@@ -43,7 +44,7 @@ def read_csv(lines: Lines, dialect: Dialect, rejects: Rejects) -> Reading:
         raise UserError(f"it has {width} columns; the limit is {limits.COLUMNS}")
     for record in sample:
         record.cells = fitted(record.cells, width)
-    start = _table_start(sample, width)
+    start = _header_below(sample, _table_start(sample, width), width)
     top, body = sample[start], [record.cells for record in sample[start + 1 :] if len(record.cells) == width]
     body = [row for row in body if row != top.cells]
     numeric = _numeric_columns(body)
@@ -90,7 +91,7 @@ def _sample(text: list[str], syntax: Syntax) -> list[Record]:
 
 
 def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _usual_width(sample: list[Record]) -> int:
@@ -114,7 +115,9 @@ def _find_separator(text: list[str]) -> str:
 
     scores = {separator: regularity(separator) for separator in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    return " " if regularity(" ")[0] > 2 * scores[best][0] else best if scores[best][0] else ","
+    if regularity(" ")[0] > 2 * scores[best][0]:
+        return " "
+    return best if scores[best][0] else ","
 
 
 def _table_start(sample: list[Record], width: int) -> int:
@@ -132,9 +135,27 @@ def _table_start(sample: list[Record], width: int) -> int:
     return start
 
 
+def _header_below(sample: list[Record], start: int, width: int) -> int:
+    """A title can be as wide and as full as the header. Then a gap, or a label's name, marks the header."""
+
+    def names_a_label(record: Record) -> bool:
+        return any(fold(cell) in LABEL_NAMES for cell in record.cells)
+
+    if not names_a_label(sample[start]):
+        for place in range(start + 1, min(start + _TITLE_ROWS, len(sample) - 1)):
+            above, record, below = sample[place - 1 : place + 2]
+            is_marked = record.place > above.end or names_a_label(record)
+            is_names = len(record.cells) == width and all(map(is_word, record.cells))
+            if is_marked and is_names and any(map(is_number, below.cells)):
+                is_repeat = list(map(fold, record.cells)) == list(map(fold, sample[start].cells))
+                has_rows_above = sum(any(map(is_number, row.cells)) for row in sample[start:place]) > 2
+                return start if is_repeat or has_rows_above else place
+    return start
+
+
 def _numeric_columns(rows: list[list[str]]) -> tuple[int, ...]:
     # Wide tables are judged on fewer rows.
-    columns = zip(*rows[: max(10, 20_000 // len(rows[0]))], strict=True) if rows else ()
+    columns = zip(*rows[: max(10, 5_000 // len(rows[0]))], strict=True) if rows else ()
     return tuple(
         place for place, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_word, cells))
     )
@@ -142,7 +163,7 @@ def _numeric_columns(rows: list[list[str]]) -> tuple[int, ...]:
 
 def _is_header(top: list[str], body: list[list[str]], numeric: tuple[int, ...]) -> bool:
     words = [place for place, cell in enumerate(top) if is_word(cell)]
-    recurring = [place for place in words if any(fold(row[place]) == fold(top[place]) for row in body)]
+    recurring = [place for place in words if fold(top[place]) in map(fold, {row[place] for row in body})]
     if any(fold(top[place]) in LABEL_NAMES for place in set(words) - set(recurring)):
         return True
     counted = [cell.strip() for cell in top if is_number(cell)]

@@ -44,7 +44,7 @@ class Numbers:
 
     def read(self, block: Block, names: list[str]) -> dict[str, pa.ChunkedArray]:
         """Each named column as numbers or, if it holds a word, as text with its numbers spelled plainly."""
-        read = {name: _cast(block.table[name]) for name in names}
+        read: dict[str, pa.ChunkedArray] = {name: _cast(block.table[name]) for name in names}
         text = {name: _tidy(block.table[name]) for name in names if read[name] is None}
         odd = [name for name, column in text.items() if _matches(pc.unique(column), _DECORATED).any()]
         if odd or self.has_commas:
@@ -58,9 +58,8 @@ class Numbers:
             numbers = _cast(column)
             read[name] = column if numbers is None else numbers
         # What has been read with a point stays so, whatever comes later.
-        fractions = [name for name in names if read[name].type == pa.float64()]
         if not self.has_commas:
-            self._marks |= dict.fromkeys(fractions, ".")
+            self._marks |= {name: "." for name in names if read[name].type == pa.float64()}
         return read
 
     def _learn_mark(self, name: str, column: pa.ChunkedArray) -> None:

@@ -10,8 +10,9 @@ from driftmill import limits
 from driftmill.config import Fields
 from driftmill.errors import UserError
 from driftmill.records.columns import table_columns
-from driftmill.records.json_objects import dense_runs, flatten, parse_object, to_columns
+from driftmill.records.json_objects import dense_runs, flatten, parse_object
 from driftmill.records.rejects import Refused
+from driftmill.rows import objects
 from driftmill_producers.files.lines import Lines
 from driftmill_producers.files.reading import Block, Reading, Rejects, to_table
 
@@ -37,9 +38,11 @@ def _json_blocks(lines: Lines, fields: Fields, rejects: Rejects) -> Iterator[Blo
                 numbers.append(number)
         lines.skip(len(text))
         for part in dense_runs(records):
-            names = {name for record in records[part] for name in record}
-            # A table with no columns has no rows either.
-            columns = to_columns(records[part], names) or {fields.id: np.full(len(numbers[part]), np.nan)}
+            run = records[part]
+            # A table with no columns would have no rows either.
+            names = list(dict.fromkeys(name for record in run for name in record)) or [fields.id]
+            # Any field may turn out to be the label, so every value keeps its JSON type.
+            columns = {name: objects([record.get(name) for record in run]) for name in names}
             yield Block(to_table(columns), np.array(numbers[part]))
 
 
