@@ -66,7 +66,7 @@ def faust_agent(broker, name, records, predict=lambda record: "2"):
 
 
 def faust_river(broker, name, records):
-    """River's 10-tree forest predicts every record and learns one in twenty, with no round trip for the label."""
+    """River's 10-tree forest predicts every record and learns one in twenty, whose label it just reads."""
     from river.forest import ARFClassifier
 
     forest = ARFClassifier(seed=0)

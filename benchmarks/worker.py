@@ -142,7 +142,7 @@ def main():
     stretches = [(100_000, 300_000), (300_000, 650_000), (650_000, ROWS)]
     memory = [(name, *(peak(runs[name][0], *each) for each in stretches)) for name in list(runs)[3:8]]
     header = ["Most memory, records", *(f"{start:,} to {end:,}" for start, end in stretches)]
-    backlog = f"With a backlog of {ROWS // 10:,} instead of {ROWS:,}, the first of these peaks at {peak(short, 0, ROWS // 10)}."
+    backlog = f"With a tenth of the backlog, the first of these peaks at {peak(short, 0, ROWS // 10)}."
     publish("benchmarks", "memory", f"{table(header, memory)}\n\n{backlog}")
 
 

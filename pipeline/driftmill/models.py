@@ -60,7 +60,7 @@ class Model:
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Opens a file from `driftmill evaluate --save-model` or `driftmill model export`. No code in it is run."""
+    """Opens a file from `evaluate --save-model` or `model export`. No code in it runs."""
     return Model(*read_learner(Path(path)))
 
 
@@ -101,9 +101,7 @@ def fitting_learner(path: Path, operator: OperatorConfig) -> Learner:
     learner, description = read_learner(path)
     assert description.operator is not None
     if description.operator.learner != operator.learner:
-        raise UserError(
-            f"{path} holds a {description.operator.learner} model, but {operator.name} is set to {operator.learner}"
-        )
+        raise UserError(f"{path} holds a {description.operator.learner} model, not {operator.learner}")
     for key, wanted in operator.settings.items():
         if (had := getattr(learner, key, None)) != wanted:
             raise UserError(

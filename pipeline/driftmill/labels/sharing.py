@@ -7,7 +7,7 @@ import numpy as np
 from driftmill.rows import Batch
 
 COPIES_A_ROW = 0.5
-"""Copies that a partition takes for each row of its own, which bounds the cost where every row has a label."""
+"""Copies that a partition takes for each row of its own, bounding the cost where every row has a label."""
 SAVED_COPIES = 20_000
 """What a partition starts with and can save up, so that a young model gets every label."""
 _STEP_ROWS = 200

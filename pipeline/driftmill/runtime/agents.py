@@ -15,6 +15,7 @@ import faust
 import mode
 from aiokafka.errors import IllegalStateError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from aiokafka.structs import TopicPartition
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 
 from driftmill.config import Config
@@ -102,7 +103,7 @@ class _Transport(driver.Transport):
 
 
 class _App(faust.App):
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[name-defined]
+    class BootStrategy(BootStrategy):
         enable_kafka_producer = False
         enable_web = False
 
@@ -113,7 +114,7 @@ class _App(faust.App):
 class Agents:
     def __init__(self, config: Config, partitions: Partitions, directory: Path) -> None:
         self._log = config.topic_names().log
-        self._app: Any = _App(
+        app: Any = _App(
             workers_group(config),
             broker=[f"kafka://{address.strip()}" for address in config.broker.split(",")],
             broker_credentials=faust_credentials(config),
@@ -134,6 +135,7 @@ class Agents:
             topic_disable_leader=True,
             web_enabled=False,
         )
+        self._app = app
         for name in [JOINER, *(operator.name for operator in config.resolved_operators())]:
             self._add_agent(name, partitions)
         self._app.consumer.on_dropped = partitions.seek_again

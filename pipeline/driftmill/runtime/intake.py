@@ -87,12 +87,8 @@ class Intake:
             blocks = self._convert(messages, time.time())
             pending.append((messages, blocks))
             rows += max(blocks.accepted, len(messages))
-            if (
-                held
-                or not self._reader.has_more(blocks.accepted)
-                or rows >= _ROUND_ROWS
-                or len(pending) == _ROUND_STEPS
-            ):
+            is_full = rows >= _ROUND_ROWS or len(pending) == _ROUND_STEPS
+            if held or not self._reader.has_more(blocks.accepted) or is_full:
                 break
         # A round that a rebalance cut across may mix two assignments, so it is read again.
         if self._adrift:

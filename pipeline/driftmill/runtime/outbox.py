@@ -78,7 +78,7 @@ class Outbox:
         try:
             unsent = self._producer.flush(2 * PATIENCE_SECONDS)
         except SystemError as error:
-            # The client reports deliveries on top of a fatal error, such as being fenced, which Python wraps so.
+            # What a fatal error, such as being fenced, becomes when delivery reports follow it.
             raise KafkaException(
                 self._failure or KafkaError(KafkaError._FATAL, str(error.__cause__))
             ) from error

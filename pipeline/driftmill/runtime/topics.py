@@ -31,7 +31,7 @@ def is_memory_broker(admin: AdminClient) -> bool:
 
 
 def ensure_topics(config: Config, keys: Iterable[str] | None = None) -> dict[str, int]:
-    """Creates those of the topics (keys of `Topics`; all by default) that are missing, and counts partitions."""
+    """Creates the missing topics (keys of `Topics`; all by default), and counts the partitions of each."""
     admin, names = connect(config), config.topic_names()
     wanted = {key: getattr(names, key) for key in keys or names.__struct_fields__}
     # The in-memory broker has no CreateTopics; asking about a topic creates it.
