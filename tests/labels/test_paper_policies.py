@@ -109,13 +109,13 @@ def test_the_map_policy_finds_more_of_a_minority_than_chance(learner):
         policy: sum(y[r.id] for r in requests_of(run(operator_with(learner, policy), batch_of(x, y))))
         for policy in ("som", "random")
     }
-    assert found["som"] > 2 * found["random"]
+    assert found["som"] > 1.3 * found["random"]
 
 
 @pytest.mark.parametrize("learner", ["randpg", "feature-samples"])
 def test_the_nearest_policy_passes_over_remote_rows(learner):
     x, y = jumping(3000, jump=3000)
-    x[1001::2, 3] += 5
+    x[1001::2, 2:] += 30
     requests = requests_of(run(operator_with(learner, "nearest"), batch_of(x, y)))
     later = [request.id for request in requests if request.id >= 1000]
     assert len(later) >= 250

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from driftmill.features.fields import join_common
 from driftmill.labels.policy import AT_RANDOM, Allowance, Choice, Policy
 from driftmill.labels.som_search import Search
 from driftmill.learners.base import Assessment
@@ -36,7 +37,7 @@ class LandmarkPolicy(Policy):
             return
         if len(telling := batch.rows[(classes != guesses) | self.rarity.is_rare(classes)]):
             parts = [telling] if self.landmarks is None else [self.landmarks, telling]
-            self.landmarks = Rows.join(parts)[-_LANDMARK_ROWS:].copy()
+            self.landmarks = join_common(parts)[-_LANDMARK_ROWS:].copy()
 
     def _representatives(self, learner: Classifier) -> np.ndarray:
         if learner._encoder is not None:
@@ -165,14 +166,14 @@ class FeatureSamplesPolicy(SomPolicy):
         allowance: Allowance,
         rng: np.random.Generator,
     ) -> list[Choice]:
-        count = round(PROBE_SHARE * allowance.steady)
+        count = round(PROBE_SHARE * (allowance.steady - allowance.released))
         self.search_labels = max(count, _LEAST_SEARCH_LABELS)
-        if learner._encoder is None or (learner._is_starting and learner.method == "paper"):
+        if learner._encoder is None or (learner.paper_ and learner.paper_.is_starting):
             picks = {AT_RANDOM: rng.permutation(len(batch))[: allowance.most]}
-        elif learner.method == "paper":
-            picks = {NEAREST: self._nearest_first(seen, learner)[: count or allowance.most]}
+        elif learner.paper_:
+            picks = {NEAREST: self._nearest_first(seen, learner)[:count]}
         else:
-            count = min(max(count, allowance.most - self.search_labels), allowance.most)
+            count = min(max(count + allowance.released, allowance.most - self.search_labels), allowance.most)
             # The random rows come first, so that they are a fair sample of the chunk.
             shuffled = rng.permutation(len(batch))
             at_random, rest = np.split(shuffled, [(count + rng.integers(2)) // 2])
@@ -181,5 +182,6 @@ class FeatureSamplesPolicy(SomPolicy):
         unasked = np.ones(len(batch), bool)
         unasked[np.concatenate(list(picks.values()))] = False
         self._add_to_pool(batch[unasked])
-        learner._see_unlabelled(seen.x[unasked])
+        if learner.paper_:
+            learner.paper_.see_unlabelled(batch.rows[unasked])
         return [Choice(batch[np.sort(rows)], reason) for reason, rows in picks.items()]

@@ -6,8 +6,29 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import validate_data
 
+from driftmill.features.fields import is_present
 from driftmill.learners.base import ARRAY_CHECKS, Assessment, Learner
 from driftmill.rows import Rows
+
+
+def _backfilled(rows: Rows, clusters: np.ndarray, newest: int, known: set[str]) -> Rows:
+    """Gives earlier rows the fields that have appeared since, from the newest rows of the same cluster.
+
+    Otherwise a new field would part every cluster into its rows from before and after.
+    """
+    earlier = len(rows) - newest
+    recent = earlier + np.flatnonzero(clusters[earlier:] >= 0)
+    if not len(recent) or known.issuperset(rows.number_names + rows.category_names):
+        return rows
+    donors = np.arange(len(rows))
+    for cluster in np.unique(clusters[:earlier]):
+        members, peers = np.flatnonzero(clusters[:earlier] == cluster), recent[clusters[recent] == cluster]
+        donors[members] = np.resize(peers if len(peers) else recent, len(members))
+    rows = rows.copy()
+    for names, matrix in ((rows.number_names, rows.numbers), (rows.category_names, rows.categories)):
+        is_new = np.array([name not in known for name in names], bool)
+        np.copyto(matrix, matrix[donors], where=is_new & ~is_present(matrix))
+    return rows
 
 
 class Clusterer(ClusterMixin, Learner):
@@ -62,11 +83,14 @@ class Clusterer(ClusterMixin, Learner):
     def _learn(self, rows: Rows, seen: Assessment) -> np.ndarray:
         """Learns rows that `_assess` has just seen, and returns their clusters."""
         if self._needs_refit(rows, seen):
-            remembered = Rows.join([*(part for part, _ in self._memory.parts), rows])
+            remembered, _ = self._memory.recall((rows, seen.choice))
             before = self._assess(remembered)
-            self._refit_encoder(remembered)
             clusters = np.where(before.confidence > 0, before.choice, -1)
-            placed = self.rebuild(self._encode(remembered), clusters)[-len(rows) :]
+            if self._encoder is not None:
+                remembered = _backfilled(remembered, clusters, len(rows), set(self._encoder.fields))
+            self._refit_encoder(remembered)
+            earlier, placed = np.split(self.rebuild(self._encode(remembered), clusters), [-len(rows)])
+            self._memory.parts = [(remembered[: len(earlier)].copy(), earlier)] if len(earlier) else []
             self._upkeep.note_refit(len(rows))
         else:
             placed = self.update(seen.x)

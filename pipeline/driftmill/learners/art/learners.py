@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from driftmill.features.fields import aligned
 from driftmill.learners.art.categories import SEARCHES, Categories, Rules
 from driftmill.learners.art.herald import Herald
 from driftmill.learners.art.numbering import inherit
@@ -97,9 +98,7 @@ class ResonanceNetwork(Clusterer):
         if self.rescale:
             return super()._encode(rows)
         assert self._encoder is not None
-        columns = dict(zip(rows.number_names, rows.numbers.T, strict=True))
-        missing = np.full(len(rows), np.nan)
-        x = np.column_stack([columns.get(name, missing) for name in self._encoder.number_names] or [missing])
+        x = aligned(rows.number_names, rows.numbers, self._encoder.number_names or ("",), np.nan)
         return np.clip(np.nan_to_num(x, nan=0.5), -_FAR, _FAR)
 
     def _needs_refit(self, rows: Rows, seen: Assessment) -> bool:

@@ -1,13 +1,17 @@
 """Bounded stores of labelled rows, in which a common class never crowds out a rare one."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from driftmill.features.fields import join_common
 from driftmill.features.memory import Memory
-from driftmill.rows import Rows
+from driftmill.rows import Rows, Selection
 from driftmill.state import Stateful
 
 TRAINING_ROWS = 2000
 MEMORY_A_CLASS = 500
+ENOUGH_OF_A_CLASS = 5
 
 
 def newest_of_each(y: np.ndarray, most: int) -> np.ndarray:
@@ -19,18 +23,20 @@ def newest_of_each(y: np.ndarray, most: int) -> np.ndarray:
     return newer < min(most, fitting)
 
 
+@dataclass(eq=False)
 class Samples(Stateful):
-    """Encoded rows and their classes, oldest first."""
+    """Raw rows and their classes, oldest first."""
 
-    def __init__(self, features: int, most_a_class: int = TRAINING_ROWS) -> None:
-        self.most_a_class = most_a_class
-        self.x = np.empty((0, features), np.float32)
-        self.y = np.empty(0, np.int64)
+    rows: Rows
+    y: np.ndarray
 
-    def add(self, x: np.ndarray, y: np.ndarray) -> None:
-        x, y = np.concatenate([self.x, x]), np.concatenate([self.y, y])
-        keep = newest_of_each(y, self.most_a_class)
-        self.x, self.y = x[keep], y[keep]
+    def __getitem__(self, which: Selection) -> "Samples":
+        return Samples(self.rows[which].copy(), self.y[which].copy())
+
+    def plus(self, newer: "Samples", most_a_class: int = TRAINING_ROWS) -> "Samples":
+        parts = [part.rows for part in (self, newer) if len(part.y)] or [self.rows]
+        y = np.concatenate([self.y, newer.y])
+        return Samples(join_common(parts), y)[newest_of_each(y, most_a_class)]
 
 
 class BalancedMemory(Memory):
@@ -47,5 +53,5 @@ class BalancedMemory(Memory):
     def keep(self, which: np.ndarray) -> None:
         rows, classes = self.recall()
         self.parts = [(rows[which], classes[which])]
-        # Drops the fields that no kept row has, and bounds the cells of wide rows.
+        # Very wide rows are held in smaller numbers.
         self.keep_newest(self.capacity)
