@@ -1,0 +1,95 @@
+"""What Auto promises beyond the contract of every learner."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.metrics import balanced_accuracy_score
+
+from driftmill import state
+from driftmill.learners import Auto
+
+
+def stream(model, x, y, chunk=100):
+    """Test, then train. Returns whether each row after the first chunk was right, and the confidence."""
+    right, confidence = [], []
+    model.partial_fit(x[:chunk], y[:chunk])
+    for start in range(chunk, len(x), chunk):
+        part = slice(start, start + chunk)
+        proba = model.predict_proba(x[part])
+        right.append(model.classes_[proba.argmax(axis=1)] == y[part])
+        confidence.append(proba.max(axis=1))
+        model.partial_fit(x[part], y[part])
+    return np.concatenate(right), np.concatenate(confidence)
+
+
+def noise(count, width):
+    return np.random.default_rng(0).normal(size=(count, width))
+
+
+def test_classes_that_differ_only_in_spread_go_to_the_gaussians():
+    y = np.arange(3000) % 2
+    model = Auto()
+    assert stream(model, noise(3000, 20) * (1 + y[:, None]), y)[0][-1000:].mean() > 0.96
+    weights = model.expert_weights()
+    assert max(weights, key=weights.get) == "gaussians"
+
+
+def test_a_turning_boundary_is_followed():
+    x, angle = noise(5000, 4), np.arange(5000) / 1000
+    y = x[:, 0] * np.cos(angle) + x[:, 1] * np.sin(angle) > 0
+    assert stream(Auto(), x, y)[0][-2000:].mean() > 0.9
+
+
+def test_confidence_is_calibrated_under_label_noise():
+    x = noise(5000, 3)
+    y = 2 * x[:, 0] + np.random.default_rng(1).logistic(size=5000) > 0
+    right, confidence = stream(Auto(), x, y)
+    assert np.abs(np.bincount((10 * confidence).astype(int), right - confidence)).sum() / len(right) < 0.03
+
+
+@pytest.mark.parametrize("forgets", [False, True])
+def test_a_class_is_recognised_after_a_long_absence(forgets):
+    y = np.arange(9000) % 2
+    y[:300:10] = y[-100:] = 2
+    x = noise(9000, 3) + 6 * np.eye(3)[y]
+    model = Auto()
+    stream(model, x[:-100], y[:-100], chunk=250)
+    if forgets:
+        model._forget(100)
+    assert (model.predict(x[-100:]) == 2).mean() > 0.9
+
+
+def test_forgetting_gives_up_a_reversed_concept_at_once():
+    x = noise(2400, 4)
+    y = (x[:, 0] * x[:, 1] > 0) ^ (np.arange(2400) >= 2000)
+    model = Auto()
+    stream(model, x[:2100], y[:2100])
+    before = model.score(x[2100:], y[2100:])
+    model._forget(100)
+    assert model.score(x[2100:], y[2100:]) > max(before + 0.2, 0.75)
+
+
+def test_balanced_favours_the_rare_class():
+    y = np.random.default_rng(1).random(6000) < 0.04
+    x = noise(6000, 3) + y[:, None]
+    plain, balanced = (
+        balanced_accuracy_score(y[3000:], Auto(balanced=setting).fit(x[:3000], y[:3000]).predict(x[3000:]))
+        for setting in (False, True)
+    )
+    assert balanced > max(plain + 0.1, 0.75)
+
+
+def test_fit_is_accurate_on_a_table_sorted_by_class():
+    x, y = load_digits(return_X_y=True)
+    train = np.flatnonzero(np.arange(len(y)) % 3)
+    train = train[np.argsort(y[train], kind="stable")]
+    assert Auto().fit(x[train], y[train]).score(x[::3], y[::3]) > 0.975
+
+
+def test_a_thousand_classes_are_learned_in_a_modest_state():
+    rng = np.random.default_rng(0)
+    y = np.concatenate([np.arange(3000) % 1000, rng.integers(1000, size=200)])
+    x = 8 * rng.normal(size=(1000, 8))[y] + noise(len(y), 8) / 2
+    model = Auto().fit(x[:3000], y[:3000])
+    assert model.score(x[3000:], y[3000:]) > 0.9
+    assert len(state.dumps(model)) < 10e6
