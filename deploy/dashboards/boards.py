@@ -22,7 +22,7 @@ def health() -> Dashboard:
             "Failed operators",
             "Counted once for each partition. The worker's log has the error.",
             "short",
-            f"{total('operator_failed', '')} or vector(0)",
+            total("operator_failed", ""),
             bad_from=1,
         ),
         figure(
@@ -152,7 +152,7 @@ def quality() -> Dashboard:
             "Class mix",
             "Each class's share of the predictions. It needs no labels, so it moves first.",
             "percentunit",
-            {"{{operator}}: {{class}}": f"{predicted} / on (operator) group_left ({all_predicted} > 0)"},
+            {"{{operator}}: {{class}}": f"{predicted} / on (operator) group_left () ({all_predicted} > 0)"},
             span=8,
         ).max(1),
         graph(

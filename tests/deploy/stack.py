@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.parse
 import urllib.request
 
@@ -71,8 +72,11 @@ class Stack(contextlib.ExitStack):
     def ask(self, route, **parameters):
         """Prometheus's answer."""
         url = f"http://127.0.0.1:{self.ports['9090']}/api/v1/{route}?{urllib.parse.urlencode(parameters)}"
-        with urllib.request.urlopen(url) as response:
-            return json.load(response)["data"]
+        try:
+            with urllib.request.urlopen(url) as response:
+                return json.load(response)["data"]
+        except urllib.error.HTTPError as error:
+            raise AssertionError(f"{parameters}: {error.read().decode()}") from None
 
     def wait_until(self, condition, what):
         def check():

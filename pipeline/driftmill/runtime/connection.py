@@ -52,9 +52,9 @@ def connect(config: Config) -> AdminClient:
     credentials = read_credentials(config.security)
     # Bounded, since the client keeps reporting for as long as it lives.
     errors: deque[KafkaError] = deque(maxlen=50)
-    admin = AdminClient(
-        client_settings(config) | {"error_cb": errors.append}, logger=logging.getLogger("driftmill.kafka")
-    )
+    settings = client_settings(config)
+    settings["error_cb"] = errors.append
+    admin = AdminClient(settings, logger=logging.getLogger("driftmill.kafka"))
     for share in _ATTEMPT_SHARES:
         with contextlib.suppress(KafkaException):
             admin.list_topics(timeout=share * REACH_SECONDS)

@@ -182,7 +182,10 @@ class LocalBroker:
             return
         with contextlib.suppress(BrokenPipeError):
             self._guard.stdin.write(b"%d\n" % number)
-        self._guard.wait(timeout)
+        if self._guard.wait(timeout) < 0:
+            # Someone killed the guard, which may have left the broker alone in its process group.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._guard.pid, signal.SIGKILL)
         self._guard.stdin.close()
         self._guard = None
 

@@ -14,6 +14,7 @@ from driftmill.errors import UserError
 KAFKA_VERSION = "4.1.2"
 _COORDINATES = (("org.apache.kafka", "kafka_2.13", KAFKA_VERSION), ("org.slf4j", "slf4j-simple", "1.7.36"))
 _OLDEST_JAVA = 17
+_UNFINISHED = "kafka-unfinished-"
 
 
 class BrokerUnavailable(UserError):
@@ -60,8 +61,10 @@ def _download(jars: Path) -> None:
     from jgo.maven import MavenContext
     from jgo.parse import Coordinate
 
+    for abandoned in jars.parent.glob(f"{_UNFINISHED}*"):
+        shutil.rmtree(abandoned)
     # jgo trusts any file in its repository, even a half-written one, so each attempt gets a new one.
-    with tempfile.TemporaryDirectory(dir=jars.parent) as scratch:
+    with tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=jars.parent) as scratch:
         maven = MavenContext(repo_cache=Path(scratch, "repository"))
         wanted = [maven.create_dependency(Coordinate(*name, scope="compile")) for name in _COORDINATES]
         direct, transitive = maven.resolver.resolve(wanted)

@@ -81,6 +81,7 @@ class Telemetry:
                 counter.labels(status.operator).inc(growth)
         self._classes.observe(status, previous)
         place = status.operator, status.partition
+        self._failed.labels(*place)  # Shown as 0 until it fails.
         self._lag.labels(*place).set(status.lag)
         self._pending.labels(*place).set(status.pending)
         self._credit.labels(*place).set(status.label_credit)
