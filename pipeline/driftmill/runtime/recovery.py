@@ -86,7 +86,7 @@ def _newest_snapshot(site: Site, lease: Lease, messages: Mapping[str, bytes]) ->
     if saved and saved.description.partitions != site.partitions:
         raise UserError(
             f"the log has {site.partitions} partitions but {subject} was saved with "
-            f"{saved.description.partitions}; export the models and start a pipeline of another name from them"
+            f"{saved.description.partitions}; export the models and start a new pipeline from them"
         )
     for fault in faults:
         log.warning("A snapshot of %s is damaged (%s); using the other.", subject, fault)
