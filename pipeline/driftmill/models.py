@@ -88,7 +88,9 @@ def save_model(path: Path | str, operator: Operator, fields: Fields) -> None:
 
 
 def write_learner(path: Path | str, learner: Learner, name: str, fields: Fields) -> None:
-    description = Description(operator=OperatorConfig(learner=name), fields=fields, time=time.time())
+    description = Description(
+        operator=OperatorConfig(learner=name, name=name), fields=fields, time=time.time()
+    )
     data = pack(description, state.dumps(learner))
     # A crash must not leave half a file in place of the last good one.
     partial = Path(f"{path}.partial")
