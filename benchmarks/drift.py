@@ -11,6 +11,7 @@ from benchmarks import drift_streams as streams
 from benchmarks import tables
 from benchmarks.playing import Played, played
 from benchmarks.report import publish, table
+from driftmill.config import DEFAULT_CHUNK
 from driftmill.drift.recovery import Recovery
 from driftmill.events import ALARM_KINDS
 from driftmill.rows import Batch
@@ -55,11 +56,8 @@ class Tally:
 class Idle(Recovery):
     """Takes no action."""
 
-    def shelve(self, *_: object) -> None:
-        pass
-
-    def respond(self, *_: object) -> list:
-        return []
+    def prepare(self, *_: object) -> bool:
+        return False
 
 
 def adwin_alarms(series: list[np.ndarray], rises_only: bool) -> list[int]:
@@ -88,9 +86,11 @@ def both_alarms(batch: Batch, learner: str, labelled: bool) -> tuple[list[int], 
     if not labelled:
         return played(batch.with_labels(None), learner).alarms, adwin_alarms(input_series(batch), False)
     # ADWIN watches a model that nothing helps, or the actions would cut short the errors that it needs.
-    wrong = ~played(batch, learner, recovery=Idle()).right
-    wrong[:100] = wrong[100:200]
-    return played(batch, learner).alarms, adwin_alarms([wrong.astype(float)], True)
+    run = played(batch, learner)
+    unaided = played(batch, learner, recovery=Idle()) if len(run.events) > len(run.alarms) else run
+    # The first chunk has no predictions.
+    wrong = ~unaided.right[DEFAULT_CHUNK:]
+    return run.alarms, [DEFAULT_CHUNK + row for row in adwin_alarms([wrong.astype(float)], True)]
 
 
 def detection(learner: str, seeds: int, steady_rows: int) -> str:
@@ -136,7 +136,7 @@ def actions(data: Path) -> str:
         runs = [
             played(batch, learner, recovery=recovery) for learner in learners for recovery in (Idle(), None)
         ]
-        scores.append([run.accuracy(100) for run in runs])
+        scores.append([run.accuracy(DEFAULT_CHUNK) for run in runs])
         lines.append([name, f"{len(batch):,}", *_alarm_counts(runs[1]), *(f"{s:.2%}" for s in scores[-1])])
     lines.append(["**mean**", "", *[""] * len(ALARM_KINDS), *(f"{s:.2%}" for s in np.mean(scores, axis=0))])
     compared = [title for learner in learners for title in (f"`{learner}` alone", "With actions")]

@@ -75,7 +75,8 @@ class Study:
         axes.legend()
         (DOCS / "images").mkdir(exist_ok=True)
         figure.savefig(DOCS / "images/label-budget.png", dpi=110)
-        return f"![Accuracy against label budget](images/label-budget.png)\n\n{table(['Policy', *titles], lines)}"
+        picture = "![Accuracy against label budget](images/label-budget.png)"
+        return f"{picture}\n\n{table(['Policy', *titles], lines)}"
 
     def partitions(self) -> str:
         figures = [

@@ -230,15 +230,14 @@ class Operator(Stateful):
     def _learn(self, learner: Classifier, lesson: Lesson, is_late: bool, output: Output) -> None:
         rows, classes, seen = lesson.batch.rows, lesson.classes, lesson.seen
         rise = self.monitor.watch_errors(classes, seen, lesson.fair, self._row)
-        if rise:
-            self.recovery.shelve(learner, rise)
+        responds = rise is not None and self.recovery.prepare(learner, rise, self._row)
         learner._learn(rows, classes, seen)
-        if not rise:
-            self._announce(self.recovery.judge(learner, rows, classes, seen.choice), output)
-            return
-        if alarm := self.monitor.explain_rise(rise, learner, self._row, is_late):
+        if rise and (alarm := self.monitor.explain_rise(rise, learner, self._row, is_late)):
             self._raise(alarm, output)
-        self._announce(self.recovery.respond(learner, rise), output)
+        if rise and responds:
+            self._announce(self.recovery.respond(learner, rise), output)
+        else:
+            self._announce(self.recovery.judge(learner, rows, classes, seen.choice), output)
 
     @property
     def _row(self) -> int:

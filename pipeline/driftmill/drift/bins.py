@@ -48,15 +48,14 @@ def _count_words(words: np.ndarray, fields: np.ndarray, common: np.ndarray, coun
                 counts[field, place] += 1
 
 
-def _edges(column: np.ndarray) -> np.ndarray:
-    """Equal shares of the values, between a bin below all of them and a bin above."""
-    values = np.sort(column[~np.isnan(column)])
-    if not len(values):
-        return np.full(EDGES, np.inf)
-    edges = values[np.arange(EDGES) * (len(values) - 1) // (EDGES - 1)]
+def _edges(numbers: np.ndarray) -> np.ndarray:
+    """For each column: equal shares of its values, between a bin below all of them and a bin above."""
+    values = np.sort(numbers.T)
+    last = np.count_nonzero(~np.isnan(values), axis=1)[:, None] - 1
+    edges = np.take_along_axis(values, np.arange(EDGES) * last // (EDGES - 1), axis=1)
     with np.errstate(over="ignore"):
-        edges[0] = np.nextafter(edges[0], -np.inf)
-    return edges
+        edges[:, 0] = np.nextafter(edges[:, 0], -np.inf)
+    return np.where(last < 0, np.inf, edges)
 
 
 class Bins(Stateful):
@@ -78,18 +77,10 @@ class Bins(Stateful):
         if self.shape == (rows.number_names, rows.category_names):
             return
         self.shape = (rows.number_names, rows.category_names)
-        cuts = [self.cuts]
-        for names, matrix, fields, cut in (
-            (rows.number_names, rows.numbers, self.number_fields, _edges),
-            (rows.category_names, rows.categories, self.category_fields, self._commonest),
-        ):
-            for column, name in enumerate(names):
-                if name not in fields and len(self.names) < limits.COLUMNS:
-                    fields[name] = len(self.names)
-                    self.names.append(name)
-                    cuts.append(cut(matrix[:, column]))
-        if len(cuts) > 1:
-            self.cuts = np.vstack(cuts)
+        if new := self._enrol(rows.number_names, self.number_fields):
+            self.cuts = np.ascontiguousarray(np.vstack([self.cuts, _edges(rows.numbers[:, new])]))
+        if new := self._enrol(rows.category_names, self.category_fields):
+            self.cuts = np.vstack([self.cuts, *map(self._commonest, rows.categories.T[new])])
         self.number_columns = _look_up(self.number_fields, rows.number_names)
         self.category_columns = _look_up(self.category_fields, rows.category_names)
 
@@ -101,6 +92,15 @@ class Bins(Stateful):
             values = rows.categories.ravel().tolist()
             words = np.fromiter(map(self.codes.get, values, repeat(_RARE)), np.int64, len(values))
             _count_words(words.reshape(len(rows), -1), self.category_columns, self.cuts, counts)
+
+    def _enrol(self, names: tuple[str, ...], fields: dict[str, int]) -> list[int]:
+        """Numbers the fields that are new, and returns their columns."""
+        new = [column for column, name in enumerate(names) if name not in fields]
+        del new[max(limits.COLUMNS - len(self.names), 0) :]
+        for column in new:
+            fields[names[column]] = len(self.names)
+            self.names.append(names[column])
+        return new
 
     def _commonest(self, column: np.ndarray) -> np.ndarray:
         counts = Counter(value for value in column.tolist() if value is not None)

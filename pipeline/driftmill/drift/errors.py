@@ -15,7 +15,8 @@ from driftmill.state import Stateful
 
 _HISTORY = 4096
 _SPLITS = np.unique(np.round(_HISTORY / np.sqrt(2) ** np.arange(21)).astype(np.int64))
-_LONGEST_WINDOW = 1024
+_WINDOWS = int(np.count_nonzero(_SPLITS <= 1024))
+"""So many of the splits are tried as the place of a change."""
 _MOST_LABELS = 512
 """Of a larger chunk, only an even sample is looked at."""
 _LEAST_BEFORE = 10
@@ -132,6 +133,8 @@ def _tally(history: np.ndarray, end: int, splits: np.ndarray) -> np.ndarray:
             tier, group = cell // _CLASS_GROUPS, cell % _CLASS_GROUPS
             wrong = codes[2 * cell + 1]
             count = codes[2 * cell] + wrong
+            if not count:
+                continue
             for place in (group, _CLASS_GROUPS):
                 tallies[tier, place, index, 0] += count
                 tallies[tier, place, index, 1] += wrong
@@ -151,7 +154,7 @@ def _test(history: np.ndarray, end: int, splits: np.ndarray, bar: float) -> tupl
         for group in range(_CLASS_GROUPS + 1):
             tally = tallies[tier, group]
             highest, window = 0.0, 0
-            for index in range(last if tally[last, 1] else 0):
+            for index in range(_WINDOWS if tally[last, 1] else 0):
                 # A model that is still learning has a worse past than its recent one, so both are tried.
                 for far in (min(index + 4, last), last):
                     statistic = 0.0
@@ -160,7 +163,7 @@ def _test(history: np.ndarray, end: int, splits: np.ndarray, bar: float) -> tupl
                     # While errors merely move between groups, the model is not getting worse.
                     elif fair[index, 1] * fair[far, 0] > fair[far, 1] * fair[index, 0]:
                         statistic = _rise(tally, index, far, bar)
-                    if statistic > highest and splits[index] <= _LONGEST_WINDOW:
+                    if statistic > highest:
                         highest, window = statistic, splits[index]
             if highest > bar * max(best[0], 1.0):
                 held, length = min(end, _HISTORY) - window, min(max(window // 2, 50), 200)

@@ -66,6 +66,19 @@ def _unrest(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
+def _first_unrest(recent: np.ndarray) -> np.ndarray:
+    """Each field's mean unrest in the first blocks, less the largest step, which may be a real change."""
+    found = np.empty(len(recent))
+    for field in range(len(recent)):
+        total, largest = 0.0, -np.inf
+        for block in range(1, _FIRST_BLOCKS):
+            step = _unrest(recent[field, block], recent[field, block - 1])
+            total, largest = total + step, max(largest, step)
+        found[field] = (total - largest) / (_FIRST_BLOCKS - 2)
+    return found
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _test(
     recent: np.ndarray, blocks: int, older: np.ndarray, unrest: np.ndarray, floor: np.ndarray, out: np.ndarray
 ) -> float:
@@ -81,7 +94,8 @@ def _test(
         excess = max(unrest[field] - _CHANCE_UNREST, floor[field])
         out[field, 0] = 0.0
         for index, length in enumerate(_WINDOWS):
-            if blocks < length + _FIRST_BLOCKS:
+            # The longest window changes slowly, and is tried every fourth block.
+            if blocks < length + _FIRST_BLOCKS or (length == _RECENT_BLOCKS and blocks % 4):
                 break
             for age in range(_WINDOWS[index - 1] if index else 0, length):
                 for place in range(BINS + 1):
@@ -164,21 +178,17 @@ class InputWatch(Stateful):
         self._admit(rows)
         if not self.bins.names:
             return
-        for part in np.array_split(np.arange(len(rows)), _FIRST_BLOCKS):
-            self._add(rows[part])
-        for field, (name, blocks) in enumerate(zip(self.bins.names, self.recent, strict=True)):
-            steps = sorted(_unrest(blocks[block], blocks[block - 1]) for block in range(1, _FIRST_BLOCKS))
-            # The largest step may be a change of the stream, and is left out.
-            usual = float(np.mean(steps[:-1]))
-            self.floor[field] = max(usual - _CHANCE_FIRST_UNREST, 0.0)
-            self.unrest[field] = max(self.known_unrest.get(name, 0.0), self.floor[field])
+        for block in range(_FIRST_BLOCKS):
+            self._add(rows[block * len(rows) // _FIRST_BLOCKS : (block + 1) * len(rows) // _FIRST_BLOCKS])
+        self.floor = np.maximum(_first_unrest(self.recent) - _CHANCE_FIRST_UNREST, 0.0)
+        self.unrest = np.maximum([self.known_unrest.get(name, 0.0) for name in self.bins.names], self.floor)
 
     def _admit(self, rows: Rows) -> None:
         self.bins.admit(rows)
         if new := len(self.bins.names) - len(self.older):
             for name in ("block", "recent", "older", "unrest", "floor"):
                 held = getattr(self, name)
-                setattr(self, name, np.pad(held, [(0, new)] + [(0, 0)] * (held.ndim - 1)))
+                setattr(self, name, np.concatenate([held, np.zeros((new, *held.shape[1:]), held.dtype)]))
             # A new field was missing from every earlier row.
             self.recent[:, :, _ROWS] = self.recent[0, :, _ROWS]
             self.older[:, _ROWS] = self.older[0, _ROWS]

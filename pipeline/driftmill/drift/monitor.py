@@ -17,7 +17,7 @@ _SAME_CHANGE_ROWS = 800
 """Signs that begin within this many records of an alarm belong to its change."""
 _LATE_LABEL_ROWS = 2000
 """Further records by which errors may trail an alarm from the inputs, where labels come late."""
-_COMPARED_LABELS = 1000
+_COMPARED_LABELS = 500
 
 
 @dataclass(eq=False)

@@ -18,14 +18,19 @@ from driftmill.state import Stateful
 
 ARCHIVE_MODELS = 4
 ARCHIVE_BYTES = 16 * 2**20
-_TRIAL_LABELS = 800
+_ROWS_A_RESPONSE = 6000
+_SAVED_RESPONSES = 8.0
+"""Responses are earned by records, which bounds their cost on a stream that never settles."""
+_SHARP_RISE = 0.15
+_TRIAL_LABELS = 500
 _LEAD = 1.5
 """Standard errors by which the rival must lead to take over."""
-_ROUT = 4.0
+_ROUT = 3.0
 """Standard errors by which it must trail for the trial to end early."""
 _LEAST_KEPT = 10
 _RUINED_ERROR = 0.6
 """A model that has come to this error rate is not worth a head start over one that has forgotten."""
+_RUIN_PRICE = 0.25
 
 
 @dataclass(eq=False)
@@ -50,22 +55,32 @@ class Recovery(Stateful):
     def __init__(self) -> None:
         self.archive: list[Archived] = []
         self.trial: Trial | None = None
+        self.credit = _SAVED_RESPONSES
+        self.row = 0
 
-    def shelve(self, learner: Classifier, rise: Rise) -> None:
-        """Archives the model before it learns the last of the labels in which errors rose."""
-        self.archive.append(Archived(state.dumps(learner), rise.error_before))
+    def prepare(self, learner: Classifier, rise: Rise, row: int) -> bool:
+        """Says whether to respond. Called before the learner learns the labels in which errors rose."""
+        self.credit = min(self.credit + (row - self.row) / _ROWS_A_RESPONSE, _SAVED_RESPONSES)
+        self.row = row
+        price = _RUIN_PRICE if _is_ruin(rise) else 1.0
+        # Slight rises leave credit for the sharp ones.
+        if self.credit < (price if _is_sharp(rise) else _SAVED_RESPONSES / 2):
+            return False
+        self.credit -= price
+        if _is_sharp(rise):
+            self.archive.append(Archived(state.dumps(learner), rise.error_before))
+        return True
 
     def respond(self, learner: Classifier, rise: Rise) -> list[Notice]:
         """Starts a trial, once the learner has learned those labels."""
-        rival = self._recall(learner, rise)
+        rival = self._recall(learner, rise) if _is_sharp(rise) else None
         has_won = rival is not None
         if rival is None:
             rival = state.loads(state.dumps(learner))
             rival._forget(max(rise.labels, _LEAST_KEPT))
         self.trial = Trial(rival, "model-recalled" if has_won else "model-forgot")
         self._trim_archive()
-        is_ruined = rise.error_after > _RUINED_ERROR > 2 * rise.error_before
-        return _take_over(self.trial, learner) if has_won or is_ruined else []
+        return _take_over(self.trial, learner) if has_won or _is_ruin(rise) else []
 
     def judge(self, learner: Classifier, rows: Rows, classes: np.ndarray, guess: np.ndarray) -> list[Notice]:
         """Has the rival predict and learn labelled rows that the learner has just predicted and learned."""
@@ -99,6 +114,15 @@ class Recovery(Stateful):
         self.archive = [kept for kept in self.archive if len(kept.model) <= ARCHIVE_BYTES][-ARCHIVE_MODELS:]
         while sum(len(archived.model) for archived in self.archive) > ARCHIVE_BYTES:
             del self.archive[0]
+
+
+def _is_sharp(rise: Rise) -> bool:
+    """Whether the concepts on either side differ enough to be worth a model each."""
+    return rise.error_after > max(2 * rise.error_before, rise.error_before + _SHARP_RISE)
+
+
+def _is_ruin(rise: Rise) -> bool:
+    return rise.error_after > _RUINED_ERROR > 2 * rise.error_before
 
 
 def _test_and_teach(rival: Classifier, learner: Classifier, rows: Rows, classes: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from driftmill.learners.classifier import Classifier
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
-LANDMARKS = 192
+LANDMARKS = 128
 _FIRST_ROWS = 100
 _USUAL_ROWS = 1000
 

@@ -15,12 +15,14 @@ from driftmill.rows import Batch
 NOVEL, DRIFT, UNCERTAIN, TYPICAL, SPARE = "novel", "drift", "uncertain", "typical", "spare"
 
 _RANDOM_SHARE = 0.2
-_SAVED_SHARE = 0.05
-_FIRST_RESERVE, _MOST_RESERVE = 4.0, 50.0
+_SAVED_SHARE = 0.1
+_SAVING_FROM = 1000
+"""The first labels teach most, so the saved share is reached only after this many."""
+_FIRST_RESERVE, _MOST_RESERVE = 3.0, 50.0
 _SURPLUS_SHARE = 0.3
 """Of credit beyond the reserve, such as the head start, what one chunk may spend."""
-_TRUSTED_ERROR = 0.12
-_USELESS_ERROR = 0.45
+_TRUSTED_ERROR = 0.2
+_USELESS_ERROR = 0.55
 """Between these error rates, checks take over from the model's doubts."""
 _LUCK = 2.5
 """Times the error rate: how much chance weighs beside doubt."""
@@ -65,6 +67,7 @@ class SelectivePolicy(Policy):
 
     def __init__(self) -> None:
         self.landmarks = Landmarks()
+        self.earned = 0
         self.reserve = _FIRST_RESERVE
         self.due = {AT_RANDOM: 0.0, CHECK: 0.0}
         """Fractions of a request, carried to the next chunk."""
@@ -93,7 +96,9 @@ class SelectivePolicy(Policy):
     ) -> _Round:
         picks = _Round(x, self.landmarks.gaps(x), allowance.most)
         earned = allowance.steady - allowance.released
-        self.reserve = min(self.reserve + _SAVED_SHARE * earned, _MOST_RESERVE, allowance.limit / 2)
+        self.earned += earned
+        saved = _SAVED_SHARE * min(self.earned / _SAVING_FROM, 1.0) * earned
+        self.reserve = min(self.reserve + saved, _MOST_RESERVE, allowance.limit / 2)
         free = max(allowance.most - int(self.reserve / slices), 0)
         surplus = math.ceil(max(free - allowance.steady, 0) * _SURPLUS_SHARE)
         wanted = max(min(free, earned) + surplus, allowance.steady if allowance.released else 0)
