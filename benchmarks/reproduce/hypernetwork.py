@@ -47,7 +47,8 @@ class Standardised:
             self.model.fit(self.scaler.transform(x), y)
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.model.predict(self.scaler.transform(x))
+        with np.errstate(divide="ignore"):  # Naive Bayes takes the log of an unseen class's prior.
+            return self.model.predict(self.scaler.transform(x))
 
 
 RIVALS: dict[str, Callable[[], Any]] = {

@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from driftmill.learners.base import ARRAY_CHECKS, Assessment
+from driftmill.learners.base import Assessment
 from driftmill.learners.classifier import Classifier
+
+_SLICE_ROWS = 2000
+"""Rows estimated at once, so that the work's memory does not grow with the table."""
 
 
 class PreciseClassifier(Classifier):
@@ -17,8 +19,9 @@ class PreciseClassifier(Classifier):
     """
 
     def _assess_array(self, X: Any) -> Assessment:
-        check_is_fitted(self)
+        rows = self._checked_rows(X)
         assert self._encoder is not None
-        x = self._encoder.transform(self._rows(validate_data(self, X, reset=False, **ARRAY_CHECKS)))
-        proba, _ = self.estimate(x.astype(np.float64))
+        x = self._encoder.transform(rows)
+        parts = np.split(x, range(_SLICE_ROWS, len(x), _SLICE_ROWS))
+        proba = np.concatenate([self.estimate(part.astype(np.float64))[0] for part in parts])
         return Assessment(x, proba.argmax(axis=1), proba.max(axis=1), x[:, :0], proba)
