@@ -26,6 +26,10 @@ def newest_with_spares(classes: np.ndarray, count: int) -> np.ndarray:
     return keep
 
 
+def _joined(parts: list[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
+    return join_common([rows for rows, _ in parts]), np.concatenate([classes for _, classes in parts])
+
+
 class Memory(Stateful):
     """The newest rows, and beyond them the newest few of every class. It holds fewer of very wide rows."""
 
@@ -38,30 +42,45 @@ class Memory(Stateful):
     def add(self, rows: Rows, classes: np.ndarray) -> None:
         self.parts.append((rows.copy(), classes.copy()))
         self.fresh += len(rows) / self._room(rows)
-        if self.fresh >= 0.5 or len(self.parts) > _MAX_PARTS:
+        if self.fresh >= 0.5:
             self.keep_newest(self.capacity)
+        if len(self.parts) > _MAX_PARTS:
+            self.parts = [self.recall()]
 
     def recall(self, *newer: tuple[Rows, np.ndarray]) -> tuple[Rows, np.ndarray]:
         """Rows and their classes, oldest first, followed by any `newer` ones."""
-        parts = [*self.parts, *newer]
-        return join_common([rows for rows, _ in parts]), np.concatenate([classes for _, classes in parts])
+        return _joined([*self.parts, *newer])
 
     def keep_newest(self, count: int) -> None:
-        rows, classes = self.recall()
-        self._keep(rows, classes, newest_with_spares(classes, min(count, self._room(rows))))
+        count = min(count, self._room(self.parts[-1][0]))
+        self._keep(newest_with_spares(self._classes(), count))
 
     def forget(self, count: int) -> None:
         """Keeps the newest rows, and a few of each class that has been away too long to have changed."""
-        rows, classes = self.recall()
+        classes = self._classes()
         absent = np.flatnonzero(~np.isin(classes, classes[-max(count, _ABSENT_ROWS) :]))
-        keep = np.arange(len(rows)) >= len(rows) - count
+        keep = np.arange(len(classes)) >= len(classes) - count
         for index in np.unique(classes[absent]):
             keep[absent[classes[absent] == index][-_ABSENT_SPARES:]] = True
-        self._keep(rows, classes, keep)
+        self._keep(keep)
 
     def _room(self, rows: Rows) -> int:
         width = max(len(rows.number_names) + len(rows.category_names), 1)
         return min(self.capacity, max(_LEAST_ROWS, _MAX_CELLS // width))
 
-    def _keep(self, rows: Rows, classes: np.ndarray, keep: np.ndarray) -> None:
-        self.parts, self.fresh = [(rows[keep], classes[keep])], 0.0
+    def _classes(self) -> np.ndarray:
+        return np.concatenate([classes for _, classes in self.parts])
+
+    def _keep(self, keep: np.ndarray) -> None:
+        """Merges what is left of the parts that lose rows. The newer ones are not even copied."""
+        self.fresh = 0.0
+        if keep.all():
+            return
+        last_dropped, start, thinned = np.flatnonzero(~keep)[-1], 0, []
+        while start <= last_dropped:
+            rows, classes = self.parts.pop(0)
+            which, start = keep[start : start + len(rows)], start + len(rows)
+            if which.any():
+                thinned.append((rows[which], classes[which]))
+        if thinned:
+            self.parts.insert(0, _joined(thinned))

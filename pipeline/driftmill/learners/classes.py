@@ -19,10 +19,10 @@ class ClassTable(Stateful):
     def number(self, labels: np.ndarray) -> np.ndarray:
         """Each label's class, admitting new ones; -1 for None and for classes past the limit."""
         values = labels.tolist()
-        classes = list(map(self.index.get, values))
-        if None in classes:
-            classes = [-1 if label is None else self._admit(label) for label in values]
-        return np.array(classes, np.int64)
+        try:
+            return np.fromiter(map(self.index.__getitem__, values), np.int64, len(values))
+        except KeyError:
+            return np.array([-1 if label is None else self._admit(label) for label in values], np.int64)
 
     def _admit(self, label: Label) -> int:
         text = as_text(label)

@@ -76,9 +76,10 @@ class Classifier(ClassifierMixin, Learner):
             return Assessment.blank(len(rows))
         x = self._encoder.transform(rows)
         proba, work = self.estimate(x)
-        return Assessment(
-            x, proba.argmax(axis=1), proba.max(axis=1), x[:, :0] if work is None else work, proba
-        )
+        choice = proba.argmax(axis=1)
+        # Indexing is several times faster than a maximum along so short an axis.
+        confidence = proba[np.arange(len(x)), choice]
+        return Assessment(x, choice, confidence, x[:, :0] if work is None else work, proba)
 
     def _learn(self, rows: Rows, y: np.ndarray, seen: Assessment) -> None:
         """Learns rows that `_assess` has just seen."""

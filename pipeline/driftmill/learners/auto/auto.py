@@ -14,7 +14,7 @@ from driftmill.learners.auto.network import PlaneExperts
 from driftmill.learners.auto.pool import EarlierEvidence, Pool
 from driftmill.learners.auto.window import Window
 from driftmill.learners.base import MEMORY_ROWS, Assessment
-from driftmill.learners.classifier import Classifier
+from driftmill.learners.precise import PreciseClassifier
 from driftmill.rows import Rows
 
 EXPERTS = {
@@ -42,7 +42,7 @@ _BALANCE = 0.8
 _LEAST_SHARE = 0.001
 
 
-class Auto(Classifier):
+class Auto(PreciseClassifier):
     """Trees, neighbours, Gaussians and a plane network, pooled by weights that are learned as it goes.
 
     `balanced` favours balanced accuracy, by discounting each class by how common it is.
@@ -97,15 +97,6 @@ class Auto(Classifier):
             proba *= (shares + _LEAST_SHARE) ** -_BALANCE
             proba /= proba.sum(axis=1, keepdims=True)
         return proba, evidence
-
-    def _assess_array(self, X: Any) -> Assessment:
-        """In float64, so that no answer depends on the rows beside it, and in slices, to bound the work."""
-        rows = self._checked_rows(X)
-        assert self._encoder is not None
-        x = self._encoder.transform(rows)
-        parts = np.split(x, range(_STEP, len(x), _STEP))
-        proba = np.concatenate([self.estimate(part.astype(np.float64))[0] for part in parts])
-        return Assessment(x, proba.argmax(axis=1), proba.max(axis=1), x[:, :0], proba)
 
     def _start(self) -> None:
         super()._start()
