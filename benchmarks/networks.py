@@ -9,12 +9,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import tables
+from benchmarks.contenders import CHUNK, Stream, race
 from benchmarks.report import publish, table
 from driftmill.features.encoder import Encoder
 from driftmill.learners.registry import make_learner
 from driftmill.rows import Batch
 
-CHUNK, NODES, REPEATS = 100, 200, 3
+NODES, REPEATS = 200, 3
 RANDPG_TABLES = ("covertype", "nsl_kdd_train20", "elec2")
 RANDPG_ROWS, SETTLED_ROWS, PYOSELM_ROWS = 100_000, 10_000, 4000
 HYPERNETWORK_TABLES = ("optdigits", "penbased", "spambase")
@@ -29,9 +30,9 @@ def rate(step: Callable[[slice], object], start: int, stop: int) -> float:
     return (stop - start) / (time.process_time() - began)
 
 
-def ours(name: str, batch: Batch, **settings: Any) -> Callable[[slice], None]:
+def randpg(batch: Batch) -> Callable[[slice], None]:
     """From raw rows and labels: the encoding, its upkeep and the memory are all in the time."""
-    learner: Any = make_learner(name, settings)
+    learner: Any = make_learner("randpg", {})
 
     def step(chunk: slice) -> None:
         rows = batch.rows[chunk]
@@ -71,40 +72,23 @@ def pyoselm(x: np.ndarray, y: np.ndarray) -> Callable[[slice], None]:
     return step
 
 
-def capymoa_forest(x: np.ndarray, y: np.ndarray) -> Callable[[slice], None]:
-    from capymoa.classifier import AdaptiveRandomForestClassifier
-    from capymoa.stream import NumpyStream
-
-    stream = NumpyStream(x.astype(np.float64), y, target_type="categorical")
-    forest = AdaptiveRandomForestClassifier(stream.get_schema(), ensemble_size=10)
-    instances = list(stream)
-
-    def step(chunk: slice) -> None:
-        for instance in instances[chunk]:
-            forest.predict(instance)
-        for instance in instances[chunk]:
-            forest.train(instance)
-
-    return step
-
-
-def randpg_rates(batch: Batch, x: np.ndarray, y: np.ndarray) -> Sequence[float]:
-    step, rows = ours("randpg", batch), len(batch)
+def randpg_rates(batch: Batch) -> Sequence[float]:
+    x, y = encoded(batch)
+    step, rows = randpg(batch), len(batch)
     early, settled = rate(step, 0, SETTLED_ROWS), rate(step, SETTLED_ROWS, rows)
     whole = rows / (SETTLED_ROWS / early + (rows - SETTLED_ROWS) / settled)
     bare = rate(bare_products(x, y), SETTLED_ROWS, rows)
     return whole, settled, bare, rate(pyoselm(x, y), SETTLED_ROWS, SETTLED_ROWS + PYOSELM_ROWS)
 
 
-def hypernetwork_rates(batch: Batch, x: np.ndarray, y: np.ndarray) -> Sequence[float]:
-    steps = ours("hypernetwork", batch), ours("hypernetwork", batch, mode="raw"), capymoa_forest(x, y)
-    return [rate(step, 0, len(batch)) for step in steps]
+def hypernetwork_rates(batch: Batch) -> Sequence[float]:
+    """Ours is the whole operator here, with its scores and drift detection."""
+    return [race(name, Stream(batch))[1] for name in ("hypernetwork", "capymoa-forest")]
 
 
-def typical(measure: Callable[..., Sequence[float]], batch: Batch) -> np.ndarray:
+def typical(measure: Callable[[Batch], Sequence[float]], batch: Batch) -> np.ndarray:
     """The median of the repeats, after one that warms up numba and the JVM."""
-    run = partial(measure, batch, *encoded(batch))
-    return np.median([run() for _ in range(1 + REPEATS)][1:], axis=0)
+    return np.median([measure(batch) for _ in range(1 + REPEATS)][1:], axis=0)
 
 
 def report_randpg(load: Callable[..., Batch]) -> None:
@@ -121,21 +105,14 @@ def report_randpg(load: Callable[..., Batch]) -> None:
 def report_hypernetwork(load: Callable[..., Batch]) -> None:
     rows = []
     for name in HYPERNETWORK_TABLES:
-        projected, raw, peer = typical(hypernetwork_rates, load(name, HYPERNETWORK_ROWS))
-        rows.append([name, *(f"{value:,.0f}" for value in (projected, raw, peer)), f"{projected / peer:.1f}"])
-    header = [
-        "Rows a CPU-second",
-        "hypernetwork",
-        "Raw mode",
-        "CapyMOA forest, 10 trees",
-        "Against the forest",
-    ]
+        own, peer = typical(hypernetwork_rates, load(name, HYPERNETWORK_ROWS))
+        rows.append([name, f"{own:,.0f}", f"{peer:,.0f}", f"{own / peer:.1f}"])
+    header = ["Rows a CPU-second", "hypernetwork", "CapyMOA forest, 10 trees", "Against the forest"]
     publish("benchmarks", "hypernetwork", table(header, rows))
 
 
 def main() -> None:
     load = partial(tables.load, data=tables.parser(__doc__).parse_args().data)
-    make_learner("randpg", {})  # Loads SciPy's BLAS, so that the limit reaches it.
     with threadpool_limits(1):
         report_randpg(load)
         report_hypernetwork(load)
