@@ -229,7 +229,7 @@ class Operator(Stateful):
 
     def _learn(self, learner: Classifier, lesson: Lesson, is_late: bool, output: Output) -> None:
         rows, classes, seen = lesson.batch.rows, lesson.classes, lesson.seen
-        rise = self.monitor.watch_errors(classes, seen, lesson.fair, self._row)
+        rise = self.monitor.watch_errors(lesson, learner, self._row)
         responds = rise is not None and self.recovery.prepare(learner, rise, self._row)
         learner._learn(rows, classes, seen)
         if rise and (alarm := self.monitor.explain_rise(rise, learner, self._row, is_late)):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from driftmill import limits, state
+from driftmill.drift.class_means import have_moved
 from driftmill.drift.errors import ErrorWatch
 from driftmill.drift.inputs import InputWatch
 from driftmill.entries import Records
@@ -32,6 +33,21 @@ def test_a_change_of_concept_is_one_alarm_that_names_its_fields(chunk):
     assert set(alarm.features) == {"x0", "x1"}
     assert alarm.detail["error_before"] < 0.05 < 0.3 < alarm.detail["error_after"]
     assert op.status().counts["drifts"] == 1
+
+
+def test_a_brief_rise_in_errors_is_an_alarm_only_if_the_classes_moved():
+    x, classes = points(1500)
+    assert not have_moved(x, classes, 200)
+    x[-200:, 4] += classes[-200:] - 1
+    assert have_moved(x, classes, 200)
+
+
+def test_a_turning_boundary_is_seen_although_auto_soon_follows_it():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (3000, 10))
+    side = np.where(np.arange(3000) < CHANGE, x[:, :8].sum(axis=1), x[:, 2:].sum(axis=1)) > 0
+    classes = (side ^ (rng.random(3000) < 0.1)).astype(int)
+    assert set(only_alarm(played(operator("auto"), as_batch(x, classes)), "concept").features) & {"x0", "x9"}
 
 
 def test_a_change_of_concept_is_seen_through_requested_labels_alone():
@@ -121,7 +137,7 @@ def rises(wrong, fair=True):
         )
         for index, chunk in enumerate(wrong.reshape(-1, 100), 1)
     ]
-    return [rise for rise in seen if rise]
+    return [rise for rise in seen if rise and rise.is_certain]
 
 
 def test_errors_that_always_come_in_bursts_are_no_storm():

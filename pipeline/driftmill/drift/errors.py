@@ -35,6 +35,8 @@ _RANKED_FROM = 20
 _CHOSEN_ERROR = 0.6
 """The highest error rate that choosing hard rows is taken to explain."""
 _SUPPORT = 8.0
+_HINT = 7.0
+_SHORTEST_HINT = 80
 
 
 @njit(cache=True, nogil=True)
@@ -145,9 +147,11 @@ def _tally(history: np.ndarray, end: int, splits: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _test(history: np.ndarray, end: int, splits: np.ndarray, bar: float) -> tuple[float, int, int, int]:
+def _test(
+    history: np.ndarray, end: int, tallies: np.ndarray, splits: np.ndarray, bar: float
+) -> tuple[float, int, int, int]:
     """The highest statistic as a share of its bar, with its window, tier and group."""
-    tallies, last = _tally(history, end, splits), len(splits) - 1
+    last = len(splits) - 1
     fair = tallies[_ANY_FAIR, _CLASS_GROUPS]
     best = (0.0, 0, 0, 0)
     for tier in range(4):
@@ -173,12 +177,30 @@ def _test(history: np.ndarray, end: int, splits: np.ndarray, bar: float) -> tupl
     return best
 
 
+@njit(cache=True, nogil=True, error_model="numpy")
+def _hint(history: np.ndarray, end: int, splits: np.ndarray, tallies: np.ndarray) -> int:
+    """The window, all of fair labels, in which the plain error rate is suspiciously high; 0 if none."""
+    fair, last = tallies[_ANY_FAIR, _CLASS_GROUPS], len(splits) - 1
+    highest, window = _HINT, 0
+    for index in range(_WINDOWS if fair[last, 0] == splits[last] else 0):
+        statistic = _rise(fair, index, min(index + 6, last), _HINT)
+        if statistic > highest and _SHORTEST_HINT <= splits[index] <= splits[last] // 3:
+            highest, window = statistic, splits[index]
+    if window:
+        held, length = min(end, _HISTORY) - window, min(max(window // 2, 50), 200)
+        if highest > _HINT * _dispersion(history, end - window, held, length, _ANY_FAIR, _CLASS_GROUPS):
+            return window
+    return 0
+
+
 @dataclass(eq=False)
 class Rise:
     labels: int
     """How many of the newest labels follow the change."""
     error_before: float
     error_after: float
+    is_certain: bool = True
+    """If not, chance may explain it, and it counts only with other evidence."""
 
 
 class ErrorWatch(Stateful):
@@ -208,13 +230,24 @@ class ErrorWatch(Stateful):
         _record(self.history, self.end, truth, guess, confidence, fair, doubt_below)
         self.end += len(truth)
         self.since = min(self.since + len(truth), _HISTORY)
-        height, window, tier, group = _test(self.history, self.end, np.minimum(_SPLITS, self.since), bar)
-        if height < 1:
-            return None
-        rise = self._locate(window, tier, group)
-        rise.labels *= stride
+        splits = np.minimum(_SPLITS, self.since)
+        tallies = _tally(self.history, self.end, splits)
+        height, window, tier, group = _test(self.history, self.end, tallies, splits, bar)
+        if height >= 1:
+            rise = self._locate(window, tier, group)
+            rise.labels *= stride
+            self.start_afresh()
+            return rise
+        if stride == 1 and (window := _hint(self.history, self.end, splits, tallies)):
+            wrong = self._newest_first() % 2
+            return Rise(window, float(wrong[window:].mean()), float(wrong[:window].mean()), is_certain=False)
+        return None
+
+    def start_afresh(self) -> None:
         self.since = 0
-        return rise
+
+    def _newest_first(self) -> np.ndarray:
+        return self.history[(self.end - 1 - np.arange(self.since)) % _HISTORY]
 
     def _bar(self, fair_labels: int, row: int) -> float:
         fade = math.exp((self.row - row) / _DENSITY_ROWS)
@@ -227,7 +260,7 @@ class ErrorWatch(Stateful):
 
     def _locate(self, window: int, tier: int, group: int) -> Rise:
         """Places the change where the group's errors, counted back from now, exceed their usual most."""
-        codes = self.history[(self.end - 1 - np.arange(self.since)) % _HISTORY]
+        codes = self._newest_first()
         members = np.array([_belongs(code, tier, group) for code in range(8 * _CLASS_GROUPS)])[codes]
         wrong = codes % 2
         halfway = (wrong[:window][members[:window]].mean() + wrong[window:][members[window:]].mean()) / 2

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from driftmill.chunks import Lesson
+from driftmill.drift.class_means import field_moves, have_moved, newest_labelled
 from driftmill.drift.errors import ErrorWatch, Rise
 from driftmill.drift.inputs import InputWatch
-from driftmill.learners.base import Assessment
 from driftmill.learners.classifier import Classifier
 from driftmill.rows import Rows
 from driftmill.state import Stateful
@@ -17,7 +18,10 @@ _SAME_CHANGE_ROWS = 800
 """Signs that begin within this many records of an alarm belong to its change."""
 _LATE_LABEL_ROWS = 2000
 """Further records by which errors may trail an alarm from the inputs, where labels come late."""
-_COMPARED_LABELS = 500
+_COMPARED_LABELS = 1200
+_ROWS_A_LOOK = 1000
+_SAVED_LOOKS = 12
+"""Comparing the classes' means is dear, so looks at them are earned by records."""
 
 
 @dataclass(eq=False)
@@ -33,6 +37,7 @@ class Monitor(Stateful):
         self.errors = ErrorWatch()
         self.last_kind = ""
         self.last_row = 0
+        self.next_look = -_SAVED_LOOKS * _ROWS_A_LOOK
 
     def watch_inputs(self, rows: Rows, row: int) -> Alarm | None:
         """Takes records, the last of which is the partition's `row`th."""
@@ -43,11 +48,26 @@ class Monitor(Stateful):
             return None
         return Alarm(kind, _furthest(shift.heights), {"strength": round(max(shift.heights.values()), 2)})
 
-    def watch_errors(self, classes: np.ndarray, seen: Assessment, fair: np.ndarray, row: int) -> Rise | None:
+    def watch_errors(self, lesson: Lesson, learner: Classifier, row: int) -> Rise | None:
         """Takes labels before they are learned. A rise calls for action even if its change is known."""
+        seen = lesson.seen
         if seen.choice[0] < 0:
             return None
-        return self.errors.observe(classes, seen.choice, seen.confidence, fair, row)
+        rise = self.errors.observe(lesson.classes, seen.choice, seen.confidence, lesson.fair, row)
+        if rise is None or rise.is_certain:
+            return rise
+        # A model that adapts quickly errs too briefly to prove a change. The classes stay where they moved.
+        self.next_look = max(self.next_look, row - _SAVED_LOOKS * _ROWS_A_LOOK)
+        if row < self.next_look:
+            return None
+        self.next_look += _ROWS_A_LOOK
+        count = min(rise.labels + _COMPARED_LABELS, self.errors.since)
+        x, classes = _newest_encoded(learner, count - len(lesson.classes))
+        x, classes = np.vstack([x, seen.x]), np.concatenate([classes, lesson.classes])
+        if len(x) < 2 * rise.labels or not have_moved(x, classes, rise.labels):
+            return None
+        self.errors.start_afresh()
+        return rise
 
     def explain_rise(self, rise: Rise, learner: Classifier, row: int, is_late: bool) -> Alarm | None:
         """Called once the learner has learned the labels in which errors rose."""
@@ -60,7 +80,11 @@ class Monitor(Stateful):
             "error_after": round(rise.error_after, 4),
             "labels_since": rise.labels,
         }
-        return Alarm("concept", _furthest(_class_moves(learner, rise.labels)), detail)
+        assert learner._encoder is not None
+        x, classes = _newest_encoded(learner, rise.labels + _COMPARED_LABELS)
+        return Alarm(
+            "concept", _furthest(field_moves(x, classes, rise.labels, learner._encoder.fields)), detail
+        )
 
     def _is_news(self, kind: str, row: int, wait: int) -> bool:
         if self.last_kind and row - self.last_row <= wait:
@@ -69,27 +93,10 @@ class Monitor(Stateful):
         return True
 
 
-def newest_labelled(learner: Classifier, count: int) -> tuple[Rows, np.ndarray]:
-    rows, classes = learner._memory.recall()
-    return rows[-count:], classes[-count:]
-
-
-def _class_moves(learner: Classifier, since: int) -> dict[str, float]:
-    """For each field, how far the classes' means have moved in the newest labelled rows."""
+def _newest_encoded(learner: Classifier, count: int) -> tuple[np.ndarray, np.ndarray]:
     assert learner._encoder is not None
-    rows, classes = newest_labelled(learner, since + _COMPARED_LABELS)
-    x = learner._encoder.transform(rows)
-    is_new = np.arange(len(x)) >= len(x) - since
-    moves = np.zeros(x.shape[1])
-    for group in np.unique(classes[is_new]):
-        new, old = x[is_new & (classes == group)], x[~is_new & (classes == group)]
-        # A new class is set against all the earlier rows.
-        if len(old := old if len(old) else x[~is_new]):
-            moves += (new.mean(axis=0) - old.mean(axis=0)) ** 2 * len(new) * len(old) / (len(new) + len(old))
-    moves /= x.var(axis=0) + 1e-6
-    fields = learner._encoder.fields
-    order = np.argsort(moves, kind="stable")
-    return {fields[column]: float(moves[column]) for column in order if moves[column] >= moves.max() / 4}
+    rows, classes = newest_labelled(learner, max(count, 1))
+    return learner._encoder.transform(rows), classes
 
 
 def _furthest(moves: dict[str, float]) -> list[str]:

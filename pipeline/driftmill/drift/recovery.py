@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftmill import state
+from driftmill.drift.class_means import newest_labelled
 from driftmill.drift.errors import Rise
-from driftmill.drift.monitor import newest_labelled
 from driftmill.learners.base import Notice
 from driftmill.learners.classifier import Classifier
 from driftmill.rows import Rows

@@ -22,8 +22,6 @@ from driftmill.state import Stateful
 REQUEST_SECONDS = 24 * 3600.0
 MAX_PENDING = 20_000
 _ERROR_LABELS = 16
-_EXPECTED_STRIDE = 8
-"""With no requests, any row's label may come late, and the learner is told of one row in so many."""
 UNASKED = -2
 """In place of an earlier prediction, for a label that answers no open request."""
 
@@ -71,8 +69,6 @@ class Desk(Stateful):
     ) -> tuple[list[LabelRequest], list[Asked]]:
         """Earns credit for so many records, and spends it on unlabelled rows."""
         if not self.budget.is_open:
-            if unlabelled:
-                learner._expect(unlabelled[1][np.arange(0, len(unlabelled[0]), _EXPECTED_STRIDE)])
             return [], []
         allowance = self.budget.allow(records, now)
         if unlabelled is None and not self.policy.follows_up:
@@ -85,7 +81,6 @@ class Desk(Stateful):
         chosen, reasons = granted.batch, granted.reasons
         self.budget.spend(len(chosen))
         opinion = learner._assess(chosen.rows) if granted.rows is None else seen[granted.rows]
-        learner._expect(opinion)
         ids, predicted = chosen.ids.tolist(), opinion.choice.tolist()
         if not self.pending:
             self.oldest = now
