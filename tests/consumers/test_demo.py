@@ -125,7 +125,9 @@ def test_the_story_tells_only_what_happened(tmp_path, recovers):
     for event in history()[-1], drift(row=4300):
         board.add(event)
     console = Console(file=io.StringIO(), width=80, height=24)
-    console.print(Scene(marks, board, "in memory", 0.1).view(*console.size))
+    scene = Scene(marks, "in memory", 0.1)
+    scene.update(board)
+    console.print(scene.view(*console.size))
     lines = console.file.getvalue().splitlines()
     story = [
         "◆ record 4,000: staged change: spruce-fir and lodgepole pine swap labels",

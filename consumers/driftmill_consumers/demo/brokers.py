@@ -15,6 +15,8 @@ from driftmill.runtime.local_broker_java import jar_directory
 from driftmill.runtime.security import VARIABLE_PREFIX
 
 KAFKA, MEMORY = "kafka", "memory"
+MEMORY_PARTITIONS = 4
+"""The in-memory broker gives every topic this many."""
 
 
 @contextlib.contextmanager

@@ -7,12 +7,14 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Self
 
 from driftmill.errors import UserError
 from driftmill.runtime import local_broker_guard
 
+PATIENCE_SECONDS = 180.0
 _STOP_SECONDS = 10.0
 
 
@@ -52,8 +54,15 @@ class Child:
             raise UserError(f"`driftmill {self.command}` failed: {last_words.removeprefix('driftmill: ')}")
         return self._guard.returncode is None
 
-    def is_ready(self) -> bool:
-        """For a worker: whether it holds its partitions."""
+    def await_readiness(self) -> None:
+        """For a worker: returns once it holds its partitions."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not self._is_ready():
+            if time.monotonic() > deadline:
+                raise UserError(f"the worker was not ready in {PATIENCE_SECONDS:.0f} s")
+            time.sleep(0.1)
+
+    def _is_ready(self) -> bool:
         if not (self.is_running() and (found := re.search(r":(\d+)/metrics", self._output()))):
             return False
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", int(found[1]), timeout=2)) as probe:

@@ -4,7 +4,6 @@ from typing import Self
 
 from rich.console import Console
 from rich.live import Live
-from rich.spinner import Spinner
 from rich.text import Text
 
 from driftmill.text import printable
@@ -14,7 +13,7 @@ from driftmill_consumers.demo.view import Scene
 class Screen:
     def __init__(self, on_stderr: bool) -> None:
         self._console = Console(stderr=on_stderr)
-        self._live = Live(console=self._console, transient=True, redirect_stdout=False, redirect_stderr=False)
+        self._live = Live(console=self._console, transient=True, auto_refresh=False)
         self._told: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -30,13 +29,13 @@ class Screen:
 
     def waiting(self, reason: str) -> None:
         if self._console.is_interactive:
-            self._live.update(Spinner("dots", Text(reason)), refresh=True)
+            self._live.update(Text(f"{reason}..."), refresh=True)
         else:
             self.say(f"{reason}...")
 
     def show(self, scene: Scene) -> None:
         if self._console.is_interactive:
-            self._live.update(scene.view(*self._console.size))
+            self._live.update(scene.view(*self._console.size), refresh=True)
             return
         for line in [line.plain for line in scene.story() if line.plain not in self._told]:
             self._told.add(line)

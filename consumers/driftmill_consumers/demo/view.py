@@ -1,6 +1,7 @@
 """The demo's screen, and the story that its figures tell."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from rich.console import Group, RenderableType
@@ -8,12 +9,13 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from driftmill.events import DriftEvent
 from driftmill_consumers import drawing
 from driftmill_consumers.board import Board
 from driftmill_consumers.demo.marking import BASELINES, Marks
 from driftmill_consumers.demo.stream import SWAPPED
 from driftmill_consumers.drawing import COLOURS, GUTTER, plain
-from driftmill_consumers.summary import percent
+from driftmill_consumers.summary import Summary, percent
 
 _WINDOW = 600
 _LATELY = 1000
@@ -24,21 +26,26 @@ _WIDEST = 110
 @dataclass(eq=False)
 class Scene:
     marks: Marks
-    board: Board
     broker: str
     budget: float
     rate: float = 0.0
     dead_letters: int = 0
+    summaries: dict[str, Summary] = field(default_factory=dict)
+    drifts: Sequence[DriftEvent] = ()
+
+    def update(self, board: Board) -> None:
+        self.summaries = {summary.operator: summary for summary in board.summaries()}
+        self.drifts = board.drifts
+
+    def reported(self, count: str) -> dict[str, int]:
+        """One of the counts in the operators' own statuses."""
+        known = {name: summary.counts[count] for name, summary in self.summaries.items()}
+        return dict.fromkeys(self.marks.operators, 0) | known
 
     def is_complete(self) -> bool:
         """Whether every record is accounted for, in the predictions and in the operators' statuses."""
-        reported = {summary.operator: summary.counts["predictions"] for summary in self.board.summaries()}
-        least = min(self.marks.done, *(reported.get(name, 0) for name in self.marks.operators))
+        least = min(self.marks.done, *self.reported("predictions").values())
         return least + self.dead_letters >= len(self.marks.stream)
-
-    def labels_used(self) -> dict[str, int]:
-        learned = {summary.operator: summary.counts["labels_learned"] for summary in self.board.summaries()}
-        return {name: learned.get(name, 0) for name in self.marks.operators}
 
     def view(self, width: int, height: int) -> RenderableType:
         marks, width = self.marks, min(width, _WIDEST)
@@ -57,6 +64,7 @@ class Scene:
         return Group(
             Text.assemble(("driftmill demo  ", "bold"), plain(marks.stream.title), no_wrap=True),
             progress,
+            *[plain(f"The worker refused {self.dead_letters:,} messages.", "red")] * bool(self.dead_letters),
             "",
             self._scores(),
             "",
@@ -81,11 +89,14 @@ class Scene:
 
     def _alarms(self) -> dict[int, Text]:
         """The leading operator's, by their place in the stream."""
-        lead = next((s for s in self.board.summaries() if s.operator == self.marks.operators[0]), None)
-        if lead is None:
-            return {}
-        places = {lead.position(event): event for event in self.board.drifts if lead.is_own_alarm(event)}
-        return {place: drawing.describe(places[place], place) for place in sorted(places)}
+        alarms: dict[int, DriftEvent] = {}
+        if lead := self.summaries.get(self.marks.operators[0]):
+            for event in filter(lead.is_own_alarm, self.drifts):
+                place = lead.position(event)
+                # Each partition raises its own alarm for the same change.
+                if not any(abs(place - at) < _LATELY and event.kind == e.kind for at, e in alarms.items()):
+                    alarms[place] = event
+        return {place: drawing.describe(alarms[place], place) for place in sorted(alarms)}
 
     def _recovery(self, staged: int) -> list[tuple[int, Text]]:
         marks, lead = self.marks, self.marks.operators[0]
@@ -104,7 +115,7 @@ class Scene:
         return [(end, plain(line, "green"))]
 
     def _scores(self) -> Table:
-        marks, used = self.marks, self.labels_used()
+        marks, used = self.marks, self.reported("labels_learned")
         rows: list[list[Text | str]] = []
         for place, name in enumerate([*marks.operators, *BASELINES]):
             cells = [percent(marks.accuracy(name, _LATELY)), percent(marks.accuracy(name))]
