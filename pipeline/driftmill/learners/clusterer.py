@@ -62,12 +62,24 @@ class Clusterer(ClusterMixin, Learner):
         first = not self.__sklearn_is_fitted__()
         if first:
             self._start()
-        rows = self._rows(validate_data(self, X, reset=first, **ARRAY_CHECKS))
-        self.labels_ = self._learn(rows, self._assess(rows))
+        rows = self._rows(validate_data(self, X, **ARRAY_CHECKS)) if first else self._checked_rows(X)
+        # Learning needs the encoded rows, but no predictions.
+        seen = Assessment.blank(len(rows))
+        if not first:
+            seen.x = self._encode(rows)
+        self.labels_ = self._learn(rows, seen)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         return self._assess_array(X).choice
+
+    def _checked_rows(self, X: Any) -> Rows:
+        # scikit-learn's checks take as long as clustering a chunk, and such an array passes them all.
+        is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.size and X.ndim == 2
+        fits = is_plain and X.shape[1] == getattr(self, "n_features_in_", None)
+        if fits and self._encoder is not None and not hasattr(self, "feature_names_in_"):
+            return self._rows(X)
+        return super()._checked_rows(X)
 
     def _encode(self, rows: Rows) -> np.ndarray:
         assert self._encoder is not None
@@ -81,7 +93,7 @@ class Clusterer(ClusterMixin, Learner):
         return Assessment(x, clusters, confidence, x[:, :0], x[:, :0])
 
     def _learn(self, rows: Rows, seen: Assessment) -> np.ndarray:
-        """Learns rows that `_assess` has just seen, and returns their clusters."""
+        """Learns rows that `seen` holds encoded, and returns their clusters."""
         if self._needs_refit(rows, seen):
             remembered, _ = self._memory.recall((rows, seen.choice))
             before = self._assess(remembered)

@@ -14,17 +14,28 @@ CATEGORIES, NEXT_CLUSTER, CLOCK = range(3)
 """The entries of a tally."""
 
 
+@njit(cache=True, nogil=True, inline="always")
+def _less(a: float, b: float) -> float:
+    """Unlike `min`, one vector instruction."""
+    return a if a < b else b
+
+
 @njit(cache=True, nogil=True)
 def _overlap(coded: np.ndarray, weights: np.ndarray, count: int, out: np.ndarray) -> None:
     """|I ∧ w| for the first `count` categories."""
     for category in range(count):
         out[category] = 0
-    # Two entries a pass halve the traffic to `out`; complement coding makes their number even.
-    for entry in range(0, len(coded), 2):
-        a, b, first, second = coded[entry], coded[entry + 1], weights[entry], weights[entry + 1]
-        for category in range(count):
-            u, v = first[category], second[category]
-            out[category] = out[category] + (u if u < a else a) + (v if v < b else b)
+    # Several entries a pass spare most of the traffic to `out`.
+    whole = len(coded) - len(coded) % 4
+    for entry in range(0, whole, 4):
+        a, b, c, d = coded[entry], coded[entry + 1], coded[entry + 2], coded[entry + 3]
+        wa, wb, wc, wd = weights[entry], weights[entry + 1], weights[entry + 2], weights[entry + 3]
+        for j in range(count):
+            out[j] = out[j] + _less(wa[j], a) + _less(wb[j], b) + _less(wc[j], c) + _less(wd[j], d)
+    for entry in range(whole, len(coded)):
+        a, wa = coded[entry], weights[entry]
+        for j in range(count):
+            out[j] += _less(wa[j], a)
 
 
 @njit(cache=True, nogil=True)
@@ -135,21 +146,22 @@ def learn(
     return clusters, merges[:merged]
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def recognise(
     coded: np.ndarray, weights: np.ndarray, norms: np.ndarray, count: int, alpha: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the category of the highest choice value, and the largest overlap with any."""
     overlap = np.empty(count, weights.dtype)
     chosen = np.empty(len(coded), np.int64)
-    largest = np.empty(len(coded))
+    choices, largest = np.empty(count), np.empty(len(coded))
     for row in range(len(coded)):
         _overlap(coded[row], weights, count, overlap)
         best, highest, most = 0, -np.inf, -np.inf
         for category in range(count):
-            choice = overlap[category] / (alpha + norms[category])
-            if choice > highest:
-                best, highest = category, choice
+            choices[category] = overlap[category] / (alpha + norms[category])
+        for category in range(count):
+            if choices[category] > highest:
+                best, highest = category, choices[category]
             if overlap[category] > most:
                 most = overlap[category]
         chosen[row], largest[row] = best, most
