@@ -155,9 +155,8 @@ class Operator(Stateful):
                 answers = self.desk.settle(batch.ids, self.time)
                 self.counts["labels_answered"] += answers.count
                 self.counts["answer_delay_seconds"] += answers.delay_seconds
-                guess = np.where(
-                    fair, np.where(answers.predicted == UNASKED, seen.choice, answers.predicted), -1
-                )
+                sent = np.where(answers.predicted == UNASKED, seen.choice, answers.predicted)
+                guess = np.where(fair, sent, -1)
                 fair = fair | answers.is_check
             self._open_chunk().late_labels += len(batch)
             self._add_lesson(learner, batch, seen, fair, guess, output)

@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 
+from driftmill import state
 from driftmill.drift import recovery
+from driftmill.entries import Records
 from tests.streams import accuracy, as_batch, operator, played, points, swapped
 
 
@@ -44,6 +47,33 @@ def test_a_burst_of_wrong_labels_does_not_cost_the_model():
     assert "concept" in kinds(output)
     truth = as_batch(x, classes)
     assert accuracy(output, truth, 3200, 4000) > accuracy(output, truth, 2000, 3000) - 0.03
+
+
+@pytest.mark.parametrize("learner", ["auto", "pg", "elm", "hypernetwork", "feature-samples"])
+def test_every_classifier_recovers_under_a_budget(learner):
+    x, classes = points(4500)
+    batch = as_batch(x, swapped(classes, (2000, None)))
+    output = played(operator(learner, label_budget=0.2, label_policy="mixed"), batch, all_labels=False)
+    assert "concept" in kinds(output)
+    assert accuracy(output, batch, 4000) > 0.9
+
+
+def test_a_class_first_seen_during_a_trial_leaves_a_restored_operator_identical():
+    x, classes = points(1100)
+    played(op := operator(), as_batch(x, swapped(classes, (1000, None))))
+    assert op.recovery.trial is not None
+    restored, entry = state.loads(state.dumps(op)), Records(9.0, as_batch(x[:1]).with_labels(["scan"]))
+    op.step(entry)
+    restored.step(entry)
+    assert state.dumps(restored) == state.dumps(op)
+
+
+def test_a_stream_that_never_settles_gets_only_the_trials_it_has_earned(monkeypatch):
+    monkeypatch.setattr(recovery, "_SAVED_RESPONSES", 1.0)
+    monkeypatch.setattr(recovery, "_RUIN_PRICE", 1.0)
+    x, classes = points(5000)
+    output = played(operator(), as_batch(x, swapped(classes, (1500, 3000))))
+    assert kinds(output) == ["concept", "model-forgot", "concept"]
 
 
 def test_the_archive_is_bounded_in_models_and_bytes(monkeypatch):

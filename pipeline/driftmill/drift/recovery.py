@@ -12,6 +12,7 @@ from driftmill import state
 from driftmill.drift.class_means import newest_labelled
 from driftmill.drift.errors import Rise
 from driftmill.learners.base import Notice
+from driftmill.learners.classes import ClassTable
 from driftmill.learners.classifier import Classifier
 from driftmill.rows import Rows
 from driftmill.state import Stateful
@@ -131,6 +132,8 @@ def _test_and_teach(rival: Classifier, learner: Classifier, rows: Rows, classes:
     seen = rival._assess(rows)
     rival._learn(rows, classes, seen)
     rival._take_notices()
+    # A table held twice would be restored as two, which then part.
+    rival._classes = ClassTable()
     return seen.choice == classes
 
 
@@ -142,6 +145,7 @@ def _take_over(trial: Trial, learner: Classifier) -> list[Notice]:
     # What others derived from the old encoding is void.
     rival._encoding_version = max(rival._encoding_version, learner._encoding_version) + 1
     learner.__dict__, rival.__dict__ = rival.__dict__, learner.__dict__
+    rival._classes = ClassTable()
     notices = [Notice(trial.action, {"labels_tried": trial.labels})] if trial.action else []
     trial.action, trial.wins, trial.losses = "", 0, 0
     return notices

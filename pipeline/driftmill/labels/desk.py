@@ -46,6 +46,7 @@ class Desk(Stateful):
         self.oldest = 0.0
         """No open request is older than this."""
         self.error = 0.0
+        """The error rate on about the last `_ERROR_LABELS` fair labels."""
 
     def configure(self, config: OperatorConfig, policy: str, partitions: int) -> None:
         if policy != self.policy_name:
@@ -81,35 +82,12 @@ class Desk(Stateful):
         chosen, reasons = granted.batch, granted.reasons
         self.budget.spend(len(chosen))
         opinion = learner._assess(chosen.rows) if granted.rows is None else seen[granted.rows]
-        ids, predicted = chosen.ids.tolist(), opinion.choice.tolist()
         if not self.pending:
             self.oldest = now
-        for key, choice, reason in zip(texts(ids), predicted, reasons, strict=True):
+        keys = texts(chosen.ids.tolist())
+        for key, choice, reason in zip(keys, opinion.choice.tolist(), reasons, strict=True):
             self.pending[key] = (now, choice, reason == CHECK)
-        labels, expires = learner._classes.labels, now + REQUEST_SECONDS
-        requests = [
-            LabelRequest(
-                row_id,
-                self.operator,
-                reason,
-                msgspec.Raw(original or _rebuilt_record(chosen.rows, row)),
-                None if choice < 0 else labels[choice],
-                confidence,
-                expires=expires,
-            )
-            for row, (row_id, reason, original, choice, confidence) in enumerate(
-                zip(
-                    ids,
-                    reasons,
-                    chosen.originals.tolist(),
-                    predicted,
-                    opinion.confidence.tolist(),
-                    strict=True,
-                )
-            )
-        ]
-        if predicted[0] >= 0:
-            self.explainer.explain(requests, opinion.x, opinion.choice, learner)
+        requests = self._write(chosen, reasons, opinion, learner, now + REQUEST_SECONDS)
         at_random = np.array([reason == AT_RANDOM for reason in reasons])
         return requests, [Asked(now, chosen.with_labels(None), at_random)]
 
@@ -135,6 +113,20 @@ class Desk(Stateful):
             del self.pending[key]
         self.oldest = next(iter(self.pending.values()), (now,))[0]
         return len(stale)
+
+    def _write(
+        self, chosen: Batch, reasons: list[str], opinion: Assessment, learner: Classifier, expires: float
+    ) -> list[LabelRequest]:
+        requests = []
+        for row, reason in enumerate(reasons):
+            record = msgspec.Raw(chosen.originals[row] or _rebuilt_record(chosen.rows, row))
+            requests.append(LabelRequest(chosen.ids[row], self.operator, reason, record, expires=expires))
+        if learner._encoder is not None:
+            for row, request in enumerate(requests):
+                request.prediction = learner._classes.labels[opinion.choice.item(row)]
+                request.confidence = opinion.confidence.item(row)
+            self.explainer.explain(requests, opinion.x, opinion.choice, learner)
+        return requests
 
     def _grant(self, choices: list[Choice], most: int) -> Choice | None:
         """The policy's choices as one, less any past the allowance or whose id already awaits an answer."""

@@ -49,7 +49,8 @@ def _follow(usual: np.ndarray, gaps: np.ndarray) -> None:
     cap = usual[1] + 3 * np.sqrt(usual[2]) if usual[1] > 0 else FAR
     total = squares = 0.0
     for gap in gaps:
-        total, squares = total + min(gap, cap), squares + min(gap, cap) ** 2
+        capped = float(min(gap, cap))
+        total, squares = total + capped, squares + capped**2
     kept = min(usual[0], _USUAL_ROWS)
     usual[0] = kept + len(gaps)
     usual[1], usual[2] = (kept * usual[1] + total) / usual[0], (kept * usual[2] + squares) / usual[0]
