@@ -32,6 +32,7 @@ class ResonanceNetwork(Clusterer):
     max_categories: int
     alpha: float
     rescale: bool
+    categories_: Categories
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "max_categories": [Interval(Integral, 1, 100_000, closed="both")],

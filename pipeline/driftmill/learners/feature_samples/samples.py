@@ -19,7 +19,7 @@ def newest_of_each(y: np.ndarray, most: int) -> np.ndarray:
     order = np.argsort(y, kind="stable")
     newer = np.empty(len(y), np.int64)
     newer[order] = np.searchsorted(y[order], y[order], side="right") - np.arange(len(y)) - 1
-    fitting = np.count_nonzero(np.cumsum(np.bincount(newer)) <= TRAINING_ROWS)
+    fitting = int(np.count_nonzero(np.cumsum(np.bincount(newer)) <= TRAINING_ROWS))
     return newer < min(most, fitting)
 
 
