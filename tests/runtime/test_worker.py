@@ -110,7 +110,7 @@ def test_arrow_blocks_go_in_and_come_out(config):
 
 
 def test_two_workers_divide_the_records_and_share_the_labels(config):
-    config = configured(config, OperatorConfig(learner="randpg", label_budget=0), partitions=4)
+    config = configured(config, OperatorConfig(learner="randpg", label_budget=0.0), partitions=4)
     with Worker(config) as one, Worker(config) as other:
         one.wait_ready()
         # All labels land on one partition: one class's inside records, the others' on the side topic.

@@ -87,6 +87,10 @@ class _Worker:
 
     async def run(self) -> None:
         config, loop = self._site.config, asyncio.get_running_loop()
+        # A commit mostly waits, and no fold's should queue behind another's.
+        loop.set_default_executor(
+            ThreadPoolExecutor((len(config.resolved_operators()) + 2) * self._site.partitions)
+        )
         port = self._site.telemetry.serve(
             config.metrics.host, config.metrics.port, self._health, self._readiness
         )
@@ -140,7 +144,7 @@ class _Worker:
 
 
 def _in_thread(job: Any, stop: threading.Event) -> "asyncio.Future[Any]":
-    """On a thread of its own, leaving the loop's small pool to the commits."""
+    """On a thread of its own, leaving the loop's pool to the commits."""
     pool = ThreadPoolExecutor(1)
     future = asyncio.wrap_future(pool.submit(job, stop))
     pool.shutdown(wait=False)
