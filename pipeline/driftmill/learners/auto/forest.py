@@ -11,6 +11,8 @@ _WAVE = 6
 """Trees grown together at the start. Later waves favour the columns that earlier ones found useful."""
 _LIFE = 2.0
 """Windows of rows after which a tree is regrown."""
+_LEAST_GAIN = 0.1
+"""As a share of the mean, so that every column goes on being tried."""
 _DRAWS = (np.arange(2048) + 0.5) / 2048
 
 
@@ -70,7 +72,7 @@ class Forest(Stateful):
         trees.learn(self.nodes[which], self.sizes[which], self.older[which], x, work)
 
     def _weigh_columns(self) -> None:
-        relevance = np.sqrt(self.gains + 0.01 * self.gains.mean() + 1e-9)
+        relevance = np.sqrt(self.gains + _LEAST_GAIN * self.gains.mean() + 1e-9)
         self.relevance = relevance / relevance.sum()
         self.draws = np.searchsorted(self.relevance.cumsum()[:-1], _DRAWS)
 

@@ -66,13 +66,13 @@ def _vote(
             if not closer:
                 continue
             for back in range(end - start):
-                place = np.uint64(end - start - 1 - back)
-                if distances[place] < worst:
+                distance = distances[np.uint64(end - start - 1 - back)]
+                if distance < worst:
                     rank = NEIGHBOURS - 1
-                    while rank and distances[place] < nearest[row, rank - 1]:
+                    while rank and distance < nearest[row, rank - 1]:
                         nearest[row, rank], votes[row, rank] = nearest[row, rank - 1], votes[row, rank - 1]
                         rank -= 1
-                    nearest[row, rank], votes[row, rank] = distances[place], classes[end - 1 - back]
+                    nearest[row, rank], votes[row, rank] = distance, classes[end - 1 - back]
                     worst = nearest[row, NEIGHBOURS - 1]
         while horizon < len(HORIZONS) and (start == oldest or len(classes) - start >= HORIZONS[horizon]):
             for row in range(len(x)):

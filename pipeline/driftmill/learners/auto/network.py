@@ -33,7 +33,7 @@ def descend(weights: np.ndarray, features: np.ndarray, steps: np.ndarray, y: np.
             score = np.float32(0)
             for column in range(features.shape[1]):
                 score += weights[kind, column] * features[row, column]
-            proba[kind], top = score, max(top, score)
+            proba[kind], top = score, max(top, float(score))
         for kind in range(len(weights)):
             proba[kind] = np.exp(max(proba[kind] - top, -30.0))
             total += proba[kind]

@@ -13,11 +13,14 @@ FEATURE, THRESHOLD, CHILD, HEAD = range(4)
 CLASS = THRESHOLD
 """In a leaf, the one class of its rows, or `MIXED` if they differ but cannot be told apart."""
 MIXED = -1
-SAMPLE = 64
+SAMPLE = 192
 _MIXED_VOTERS = 32
 _kernel = njit(cache=True, nogil=True, error_model="numpy")
-_inner = njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
-_at = np.uint64
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+"""For functions that only kernels call and that allocate nothing: less to compile, no reference counts."""
+_inner = njit(nogil=True, error_model="numpy", **_INNER)
+_int: Any = np.int64
+_at: Any = np.uint64
 """An unsigned index spares the test for a negative one."""
 
 
@@ -42,7 +45,7 @@ class Work(NamedTuple):
 def _below(seed: np.ndarray, bound: int) -> int:
     """A random integer from a linear congruential generator, whose state is `seed[0]`."""
     seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return np.int64(((seed[0] >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
+    return _int(((seed[0] >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
 
 
 @_inner
@@ -109,7 +112,8 @@ def _best_split(rows: np.ndarray, work: Work) -> tuple[int, Any]:
                 threshold,
             )
     if best_feature >= 0:
-        gains[best_feature] += max(best_gain - 1.5, 0.0) * step
+        # The best of several tries gains about this much by chance.
+        gains[best_feature] += max(best_gain - np.log(tries), 0.0) * step
     return best_feature, best_threshold
 
 
@@ -142,11 +146,11 @@ def _grow(tree: np.ndarray, size: int, older: np.ndarray, node: int, count: int,
                 older[_at(rows[_at(place)])] = rows[_at(place + 1)]
             older[rows[end - 1]] = -1
         else:
-            values, middle, moved = columns[feature], np.int64(start), 0
+            values, middle, moved = columns[feature], _int(start), 0
             for place in range(start, end):
                 row = rows[_at(place)]
                 rows[_at(middle)] = right[_at(moved)] = row
-                goes_right = np.int64(values[_at(row)] > threshold)
+                goes_right = _int(values[_at(row)] > threshold)
                 middle, moved = middle + 1 - goes_right, moved + goes_right
             for place in range(moved):
                 rows[_at(middle + place)] = right[place]
@@ -194,7 +198,7 @@ def learn(trees: np.ndarray, sizes: np.ndarray, older: np.ndarray, x: np.ndarray
                 for place in range(count):
                     scratch[0, place] = count - 1 - place
             else:
-                node, row = np.int64(leaves[new]), len(classes) - len(x) + new
+                node, row = _int(leaves[new]), len(classes) - len(x) + new
                 while tree[node, CHILD]:
                     node = tree[node, CHILD] + (x[new, tree[node, FEATURE]] > thresholds[node, THRESHOLD])
                 head = links[row] = tree[node, HEAD]
