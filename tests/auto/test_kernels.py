@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 from driftmill.learners.auto import gaussians, neighbours, trees
 from driftmill.learners.auto.forest import TREES, Forest
 from driftmill.learners.auto.network import descend
-from driftmill.learners.auto.pool import EarlierEvidence, Pool, add_derivatives
+from driftmill.learners.auto.pool import Pool, add_derivatives
 from driftmill.learners.auto.window import Window
 
 CLASSES = 4
@@ -149,12 +149,3 @@ def test_the_pool_finds_the_weights_that_made_the_labels():
     pool = Pool(np.array([0.0, 1.0, 0.0]))
     pool.learn(evidence.reshape(6000, -1), y)
     assert pool.weights == pytest.approx(truth, abs=0.15)
-
-
-def test_earlier_evidence_is_preferred_once_and_is_bounded():
-    x, earlier = rows(3000)[0], EarlierEvidence()
-    then, now = np.arange(3000, dtype=np.float32)[:, None], np.zeros((3, 1), np.float32)
-    earlier.add(x, then)
-    which, evidence = earlier.take(x[[0, 2500, 2999]], now)
-    assert (which.tolist(), evidence.ravel().tolist()) == ([1, 2], [2500, 2999])
-    assert earlier.take(x[[0, 2500, 2999]], now)[1] is now

@@ -92,9 +92,6 @@ class Classifier(ClassifierMixin, Learner):
             self.update(seen.x, y, seen.work)
         self._memory.add(rows, y)
 
-    def _expect(self, seen: Assessment) -> None:
-        """Takes note of what was predicted for rows whose labels may come later."""
-
     def _forget(self, keep: int) -> None:
         """After a change of concept: gives up what was learned before the newest `keep` labelled rows."""
         if self._encoder is not None:

@@ -11,7 +11,7 @@ from driftmill.learners.auto import neighbours
 from driftmill.learners.auto.forest import Forest
 from driftmill.learners.auto.gaussians import Gaussians
 from driftmill.learners.auto.network import PlaneExperts
-from driftmill.learners.auto.pool import EarlierEvidence, Pool
+from driftmill.learners.auto.pool import Pool
 from driftmill.learners.auto.window import Window
 from driftmill.learners.base import MEMORY_ROWS, Assessment
 from driftmill.learners.precise import PreciseClassifier
@@ -101,17 +101,11 @@ class Auto(PreciseClassifier):
     def _start(self) -> None:
         super()._start()
         self.pool_ = Pool(np.array(list(EXPERTS.values())))
-        self.earlier_ = EarlierEvidence()
-
-    def _expect(self, seen: Assessment) -> None:
-        if seen.work.size:
-            self.earlier_.add(seen.x, seen.work)
 
     def _learn(self, rows: Rows, y: np.ndarray, seen: Assessment) -> None:
         # Here and not in `update`, because the weights outlive a change of encoding.
         if seen.work.size:
-            which, evidence = self.earlier_.take(seen.x, seen.work)
-            self.pool_.learn(evidence, y[which])
+            self.pool_.learn(seen.work, y)
         super()._learn(rows, y, seen)
 
     def _build(self, x: np.ndarray, y: np.ndarray, window_rows: int) -> None:

@@ -1,13 +1,9 @@
 """Pools the experts' opinions log-linearly, with weights fitted online to the log loss."""
 
-from itertools import islice
-from zlib import crc32
-
 import numpy as np
 from numba import njit
 from scipy.linalg.lapack import dposv
 
-from driftmill.rows import Selection
 from driftmill.state import Stateful
 
 _STIFFNESS = 20.0
@@ -16,8 +12,6 @@ _SPAN = 3000
 _STEP = 250
 _DOUBT = 0.01
 """Added to every probability, so that no expert can veto a class."""
-_EARLIER_ROWS = 2000
-_EARLIER_BYTES = 2**20
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -76,29 +70,3 @@ class Pool(Stateful):
             proba = self.combine(part)
             add_derivatives(part.reshape(len(part), -1, experts), proba, classes, gradient, self.curvature)
             self.weights += dposv(self.curvature + _STIFFNESS * np.eye(experts), gradient)[1]
-
-
-class EarlierEvidence(Stateful):
-    """What the experts said about rows at the time, kept until their labels come.
-
-    By then the experts have learned the rows just before, so asking them again would flatter those with
-    a short memory, which are no use for rows that far ahead of the labels.
-    """
-
-    def __init__(self) -> None:
-        self.kept: dict[int, bytes] = {}
-
-    def add(self, x: np.ndarray, evidence: np.ndarray) -> None:
-        for row, said in zip(x, evidence, strict=True):
-            self.kept[crc32(row.tobytes())] = said.tobytes()
-        room = min(_EARLIER_ROWS, _EARLIER_BYTES // evidence[0].nbytes)
-        for key in list(islice(self.kept, max(len(self.kept) - room, 0))):
-            del self.kept[key]
-
-    def take(self, x: np.ndarray, evidence: np.ndarray) -> tuple[Selection, np.ndarray]:
-        """The rows that have earlier evidence, and that evidence; if none has, all rows and today's."""
-        said = [self.kept.pop(crc32(row.tobytes()), b"") for row in x] if self.kept else []
-        found = [row for row, one in enumerate(said) if len(one) == evidence[0].nbytes]
-        if not found:
-            return slice(None), evidence
-        return np.array(found), np.array([np.frombuffer(said[row], np.float32) for row in found])
