@@ -111,6 +111,7 @@ def test_marks_follow_the_files_labels_even_where_ids_repeat(tmp_path):
     for guess in [None] * 100 + ["a", "b", None, "a"]:
         marks.add_prediction(Prediction("same", "auto", guess, 1.0))
     assert [marks.accuracy(name) for name in ("auto", MAJORITY, LAST_LABEL)] == [0.5, 0.25, 0.75]
+    assert marks.unguessed == 1
 
 
 @pytest.mark.parametrize("recovers", [True, False])

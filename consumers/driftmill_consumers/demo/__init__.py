@@ -10,6 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from driftmill.config import DEFAULT_CHUNK, Config
 from driftmill_consumers.demo.brokers import KAFKA, MEMORY, MEMORY_PARTITIONS, demo_broker
 from driftmill_consumers.demo.children import Child
@@ -22,8 +24,8 @@ from driftmill_consumers.reader import Reader
 
 LEARNERS = ("auto", "randpg", "hypernetwork")
 """The first one asks for labels."""
-_PLAY_SECONDS = 30
-_SLOWEST_RATE, _FASTEST_RATE = 200, 5000
+_RATE_BY_ROWS = {100: 10, 2000: 200, 6000: 200, 150_000: 5000}
+"""Rows a second, interpolated: 10 s for a short stream, so that labels return in time, and 30 s for most."""
 _LEAD_SECONDS = 0.8
 _LEAD_BYTES = 1_000_000
 """Far below the 5 MiB of a partition that the in-memory broker keeps, so that nothing unread is evicted."""
@@ -90,7 +92,7 @@ def _settings(config: Config, kind: str, budget: float) -> str:
 
 def _pace(stream: Stream) -> list[str]:
     """On a slow machine the replay waits, or the labels would come too late to show anything."""
-    rate = min(max(len(stream) / _PLAY_SECONDS, _SLOWEST_RATE), _FASTEST_RATE)
+    rate = float(np.interp(len(stream), list(_RATE_BY_ROWS), list(_RATE_BY_ROWS.values())))
     lead = max(int(min(rate * _LEAD_SECONDS, _LEAD_BYTES / stream.record_bytes)), 1)
     return [f"--rate={rate}", f"--lead={lead}"]
 

@@ -23,6 +23,8 @@ class Marks:
         self.hits = {name: np.full(len(stream), np.nan, np.float32) for name in (*operators, *BASELINES)}
         """For each row 1 or 0; NaN while it is unmarked."""
         self.asked = np.zeros(len(stream), bool)
+        self.unguessed = 0
+        """Marked rows that reached the first operator before any label did."""
         self._repeats: Counter[tuple[str, str]] = Counter()
         self._answers: Counter[str] = Counter()
         self._baselines: dict[str, str | None] = dict.fromkeys(BASELINES)
@@ -38,6 +40,7 @@ class Marks:
             return
         self.hits[name][row] = prediction.prediction is not None and as_text(prediction.prediction) == truth
         if name == self.operators[0]:
+            self.unguessed += prediction.prediction is None
             for baseline, guess in self._baselines.items():
                 self.hits[baseline][row] = guess == truth
 

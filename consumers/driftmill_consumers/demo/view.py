@@ -61,13 +61,14 @@ class Scene:
         if (staged := marks.stream.staged_at) and marks.done >= staged:
             column = GUTTER + int(np.searchsorted(edges, staged)) - 1
             events = Text.assemble(events[:column], ("◆", "yellow"), events[column + 1 :])
+        unguessed = f"Counted as wrong: {marks.unguessed:,} records that came before the first label."
         return Group(
             Text.assemble(("driftmill demo  ", "bold"), plain(marks.stream.title), no_wrap=True),
             progress,
             *[plain(f"The worker refused {self.dead_letters:,} messages.", "red")] * bool(self.dead_letters),
             "",
             self._scores(),
-            "",
+            plain(unguessed if marks.unguessed else "", "dim"),
             plain(
                 f"Accuracy of {lead}, which asks for {self.budget:.0%} of the labels; all learn the answers"
             ),
