@@ -15,7 +15,7 @@ import faust
 import mode
 from aiokafka.errors import IllegalStateError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from aiokafka.structs import TopicPartition
-from faust.app.base import BootStrategy
+from faust.app import base
 from faust.transport.drivers import aiokafka as driver
 
 from driftmill.config import Config
@@ -103,7 +103,7 @@ class _Transport(driver.Transport):
 
 
 class _App(faust.App):
-    class BootStrategy(BootStrategy):
+    class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
         enable_web = False
 
