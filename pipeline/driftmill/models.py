@@ -26,7 +26,7 @@ class Model:
     """A trained learner that reads records as the pipeline does."""
 
     def __init__(self, learner: Learner, description: Description) -> None:
-        self._learner, self._description = learner, description
+        self._learner = learner
         self._decoder = RecordDecoder(description.fields)
 
     def predict(self, records: Iterable[Mapping[str, Any]]) -> list[Label | None]:

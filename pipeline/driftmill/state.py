@@ -68,11 +68,7 @@ def _flatten(value: Any) -> Any:
     if isinstance(value, np.generic):
         return ["scalar", value.dtype.str, value.tobytes()] if value.dtype.kind != "U" else str(value)
     if isinstance(value, Stateful):
-        cls = type(value)
-        kept = {
-            k: v for k, v in vars(value).items() if not isinstance(getattr(cls, k, None), cached_property)
-        }
-        return ["object", _stored_name(cls), {name: _flatten(kept[name]) for name in sorted(kept)}]
+        return ["object", _stored_name(type(value)), _flatten_attributes(value)]
     if isinstance(value, np.random.Generator):
         # As JSON because its 128-bit integers do not fit MessagePack.
         return ["generator", msgspec.json.encode(value.bit_generator.state)]
@@ -86,7 +82,20 @@ def _flatten(value: Any) -> Any:
         if _PLAIN.issuperset(map(type, value)):
             return ["plain", value]
         return ["list", [_flatten(item) for item in value]]
-    raise TypeError(f"{type(value).__name__} cannot be stored; see Stateful for what can")
+    raise TypeError(f"{type(value).__name__} cannot be stored")
+
+
+def _flatten_attributes(holder: Stateful) -> dict[str, Any]:
+    cls, flat = type(holder), {}
+    for name in sorted(vars(holder)):
+        if not isinstance(getattr(cls, name, None), cached_property):
+            try:
+                flat[name] = _flatten(vars(holder)[name])
+            except TypeError as error:
+                raise UserError(
+                    f"{cls.__name__}.{name}: {error}; use plain values, arrays, lists, dicts or Stateful"
+                ) from error
+    return flat
 
 
 def _numeric(name: str) -> np.dtype:

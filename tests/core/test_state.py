@@ -72,7 +72,7 @@ def test_an_object_is_restored_without_its_constructor_or_its_caches():
 
 
 def test_what_cannot_be_restored_is_refused_on_saving():
-    with pytest.raises(TypeError, match="set cannot be stored"):
+    with pytest.raises(UserError, match=r"Box\.content: set cannot be stored"):
         state.dumps(Box({1}))
 
 

@@ -244,3 +244,20 @@ def test_randpg_on_public_tables(name, order, least):
 def test_a_published_file_is_learned_with_no_flag_on_how_to_read_it(name):
     result = scores(shared_data.raw(name), "--shuffle", 0, "--limit", 1000)
     assert result["accuracy"] > result["majority_accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("row", "flags", "warning"),
+    [
+        (lambda i: f"{i / 7},x", [], "every label is 'x'"),
+        (lambda i: f"{i / 7},{('NA', 'EU', 'AS')[i % 3]}", [], "100 row(s) have no label"),
+        (lambda i: f"{i / 7},{i / 3}", [], "300 labels fall into 300 classes"),
+        (lambda i: f"{i / 7:.2f} ms,{i % 2}", [], "a is read as a category"),
+        (lambda i: f"{i / 7},{i % 2}", ["--label-delay", 1000], "no label reached"),
+        (lambda i: f"{i / 7},{i % 2}", ["--category", "label"], ""),
+    ],
+)
+def test_a_score_that_means_little_comes_with_a_warning(tmp_path, row, flags, warning):
+    path = write(tmp_path, "a,label\n" + "".join(f"{row(i)}\n" for i in range(300)))
+    said = call(evaluate, path, "--learner", "randpg", *flags).stderr
+    assert warning in said if warning else not said

@@ -238,3 +238,22 @@ def test_a_file_is_not_read_further_than_it_is_used(tmp_path, monkeypatch):
     monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 10_000)
     path = write(tmp_path, HEADER + BODY * 5000 + "\0")
     assert sum(map(len, source(path, limit=2000).tables())) == 2000
+
+
+@pytest.mark.parametrize(
+    ("head", "separator", "label"),
+    [("# a b label", " ", "label"), ("0,1,2", ",", "2")],
+    ids=["numpy", "pandas"],
+)
+def test_the_headers_that_libraries_write(tmp_path, head, separator, label):
+    rows = "".join(f"{i}.5,{i}.25,{i % 2}\n" for i in range(20)).replace(",", separator)
+    found = inspect(write(tmp_path, f"{head}\n{rows}"))
+    assert (found["rows"], found["label"], found["classes"]) == (20, label, {"0": 10, "1": 10})
+
+
+@pytest.mark.parametrize("first_row", ["", "0.5,1,seen\n"])
+@pytest.mark.parametrize("header", [None, True])
+def test_a_header_wider_than_its_rows_is_never_taken_for_a_title(tmp_path, first_row, header):
+    path = write(tmp_path, f"a,label,note\n{first_row}" + "".join(f"{i}.5,{i % 2}\n" for i in range(20)))
+    with pytest.raises(UserError, match="line 1 has 3 names"):
+        inspect(path, dialect=Dialect(header=header))

@@ -60,6 +60,13 @@ def test_separate_classes_are_told_apart(name):
     assert score(operator_for(name), batch_of(*blobs(1500))) >= 0.95
 
 
+def test_fit_learns_all_of_a_table_that_is_sorted_by_class(name):
+    needs_classifier(name)
+    x, y = blobs(7500)
+    order = np.argsort(y, kind="stable")
+    assert learner_class(name)().fit(x[order], y[order]).score(x[:500], y[:500]) >= 0.95
+
+
 def test_predicting_changes_nothing(name):
     x, y = overlapping(700)
     learner = learner_class(name)().fit(x[:600], y[:600])

@@ -15,7 +15,7 @@ from driftmill.wire.saved import unpack
 from tests.pipeline import blob_label, blobs
 from tests.stored.samples import HERE, batch, folds, log
 
-VERSIONS = sorted(HERE.glob("v*"))
+VERSIONS = sorted({HERE / "v1", *HERE.glob("v*")})
 pytestmark = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 
 

@@ -13,11 +13,11 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 
 from driftmill.events import ALARM_KINDS, COUNTS, Status
 from driftmill.records.rejects import Cause
+from driftmill.runtime.store import JOINER
 from driftmill.runtime.telemetry_classes import ClassCounters
 from driftmill.runtime.telemetry_latency import LatencyHistogram
 from driftmill.runtime.telemetry_server import Probe, TelemetryServer, listen
 
-JOINER = "_joiner"
 IntakeTopic = Literal["records", "labels"]
 LabelOutcome = Literal["joined", "early", "repeated", "conflicting", "unmatched"]
 _PREFIX = "driftmill"

@@ -8,10 +8,11 @@ from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
 from driftmill.events import Status
+from driftmill.scores import OTHER
 
 MOST_CLASSES = 50
 LONGEST_NAME = 80
-OTHER = "(other)"
+
 _HELP = {
     "predictions": "Records predicted, by predicted class.",
     "scored": "Labels scored, by true class.",

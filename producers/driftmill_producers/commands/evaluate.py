@@ -194,14 +194,11 @@ def _run(evaluation: "Evaluation", predictions: Path | None) -> None:
 
 def _print(evaluation: "Evaluation", as_json: bool) -> None:
     from driftmill_producers.evaluation.summary import summary
-    from driftmill_producers.survey import near_duplicate_classes
 
     source, result = evaluation.source, evaluation.result()
     warn_of_rejects(source)
-    for warning in near_duplicate_classes(list(evaluation.classes.index))[:3]:
+    for warning in evaluation.warnings():
         warn(warning)
-    if evaluation.rows <= evaluation.trials[0].operator.chunk:
-        warn("no row was scored, as the first chunk never is; pass a smaller --chunk")
     if as_json:
         click.echo(json.dumps(result))
         return

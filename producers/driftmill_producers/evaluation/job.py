@@ -8,8 +8,6 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, TextIO
 
-import numpy as np
-
 from driftmill.config import OperatorConfig
 from driftmill.errors import UserError
 from driftmill.rows import Batch, Label, as_text
@@ -17,8 +15,11 @@ from driftmill.text import spreadsheet_cell
 from driftmill_producers.evaluation.marks import ClassNumbers
 from driftmill_producers.evaluation.trial import Trial
 from driftmill_producers.files.label_choice import list_names
+from driftmill_producers.profile import Profile
 from driftmill_producers.sources import Source
 from driftmill_producers.survey import check_class_count
+
+_WARNINGS_SHOWN = 5
 
 
 class Evaluation:
@@ -28,7 +29,7 @@ class Evaluation:
         self.source = source
         self.rows = 0
         self.classes = ClassNumbers()
-        self._has_features = False
+        self._profile = Profile()
         streams = _share(self._batches(), len(operators))
         self.trials = [
             Trial(config, batches, delay, self.classes, keep_history)
@@ -63,7 +64,7 @@ class Evaluation:
             raise UserError(f"{self.source.name} has no rows to evaluate; `driftmill inspect` shows why")
         if self._needs_labels and not self.classes.index:
             raise self._no_labels()
-        if not self._has_features:
+        if all(column.kind == "ignored" for column in self._profile.columns.values()):
             raise UserError(f"no column of {self.source.name} is a feature; `driftmill inspect` shows why")
         for trial in self.trials:
             trial.finish()
@@ -73,6 +74,20 @@ class Evaluation:
         results = {trial.operator.name: trial.result() for trial in self.trials}
         shared = {"rows": self.rows, "rejected": self.source.rejects.count, "label": self.source.label}
         return shared | ({"operators": results} if len(results) > 1 else next(iter(results.values())))
+
+    def warnings(self) -> list[str]:
+        """What could make the scores mean less than they seem to."""
+        profile, first = self._profile, self.trials[0].operator
+        found = profile.warnings()[:_WARNINGS_SHOWN]
+        if profile.classes and (unlabelled := profile.rows - profile.classes.total()):
+            found.append(
+                f"{unlabelled:,} row(s) have no label (an empty cell, NA or the like) and are not scored"
+            )
+        if self.rows <= first.chunk:
+            found.append("no row was scored, as the first chunk never is; pass a smaller --chunk")
+        elif not self.trials[0].is_clusterer and not first.counts["labels_learned"]:
+            found.append("no label reached the learner; check --label-budget and --label-delay")
+        return found
 
     def write_report(self, path: Path) -> None:
         histories = {trial.operator.name: trial.history for trial in self.trials}
@@ -86,14 +101,14 @@ class Evaluation:
         for batch in self.source.batches():
             self.classes.of(batch.labels.tolist())
             check_class_count(len(self.classes.index), self.source)
-            self._has_features = self._has_features or _has_features(batch)
+            self._profile.add(batch)
             # A file's own ids may repeat.
             yield Batch.of(batch.rows, range(row, row + len(batch)), batch.labels.tolist())
             row += len(batch)
 
     def _no_labels(self) -> UserError:
         source = self.source
-        cause = f"the label column {source.label!r} is empty" if source.label else "no label column was found"
+        cause = f"no row has a label in {source.label!r}" if source.label else "no label column was found"
         return UserError(
             f"{cause}; name one with --label ({list_names(source.names)}), or cluster with --learner dvfa"
         )
@@ -111,10 +126,6 @@ def _share(batches: Iterator[Batch], readers: int) -> list[Iterator[Batch]]:
         return own.popleft()
 
     return [iter(partial(take, own), None) for own in queues]
-
-
-def _has_features(batch: Batch) -> bool:
-    return bool(np.isfinite(batch.rows.numbers).any() or any(batch.rows.categories.flat))
 
 
 def _cell(prediction: Label | None) -> str:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
+from driftmill import state
 from driftmill.config import OperatorConfig
 from driftmill.entries import Tick
 from driftmill.events import ALARM_KINDS, DriftEvent, Status
@@ -62,6 +63,8 @@ class Trial:
         with self._stopwatch.running():
             output = self.operator.step(Tick(self.operator.time, quiet=True))
         self._note_alarms(output.drifts)
+        # Whoever tries out a new learner should hear now if a worker could not save it.
+        state.dumps(self.operator.learner)
         if self._rows_a_sample:
             self.history = [status for status in self.history if status.counts["predictions"] < self.rows]
             self.history.append(self.operator.status())

@@ -38,10 +38,9 @@ def choose_label(wanted: str | None, fields: Fields, reading: Reading, sample: l
         return LabelChoice(reading.label, "as the file declares")
     if roles.format is not PLAIN and roles.labels:
         return LabelChoice(roles.labels[0], f"as the {roles.format.name} format has it")
-    declared = {*fields.ignore, *fields.categories, *fields.numbers}
-    called = {
-        fold(name): name for name in reversed(names) if fold(name) in LABEL_NAMES and name not in declared
-    }
+    candidates = [name for name in reversed(names) if fold(name) in LABEL_NAMES and name not in fields.ignore]
+    untyped = [name for name in candidates if name not in (*fields.categories, *fields.numbers)]
+    called = {fold(name): name for name in untyped or candidates}
     if len(called) > 1:
         raise _ambiguous(list(called.values())[::-1])
     for name in called.values():

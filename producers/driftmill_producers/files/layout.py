@@ -48,7 +48,10 @@ def read_csv(lines: Lines, dialect: Dialect, rejects: Rejects) -> Reading:
     top, body = sample[start], [record.cells for record in sample[start + 1 :] if len(record.cells) == width]
     body = [row for row in body if row != top.cells]
     numeric = _numeric_columns(body)
-    has_header = _is_header(top.cells, body, numeric) if dialect.header is None else dialect.header
+    seems_header = _is_header(top.cells, body, numeric)
+    if not seems_header and dialect.header is not False:
+        _refuse_misfit_header(sample[:start], width)
+    has_header = seems_header if dialect.header is None else dialect.header
     notes = [f"cells are separated by {'spaces' if syntax.rewrite else _separator_name(syntax.separator)}"]
     if has_header:
         header = _header_cells(top.cells)
@@ -56,8 +59,6 @@ def read_csv(lines: Lines, dialect: Dialect, rejects: Rejects) -> Reading:
         notes.append(f"the header is line {top.place + 1}")
         lines.skip(top.end)
     else:
-        if dialect.header is None:
-            _refuse_misfit_header(sample[:start], width)
         header, names = (), _published_names([top.cells, *body], width)
         # Without a header to mark the title's end, a line with a number in it may be a damaged row.
         title_lines = next(row.place for row in sample if row is top or any(map(is_number, row.cells)))
@@ -79,7 +80,9 @@ def _syntax(separator: str) -> Syntax:
 
 
 def _tabs_for_spaces(line: str) -> str:
-    return "\t".join(re.findall(r'"[^"]*"|\S+', line) if '"' in line else line.split())
+    # NumPy's "# " belongs to the first name of its header.
+    is_plain = '"' not in line and not line.startswith("# ")
+    return "\t".join(line.split() if is_plain else re.findall(r'^# +\S+|"[^"]*"|\S+', line))
 
 
 def _sample(text: list[str], syntax: Syntax) -> list[Record]:
@@ -167,7 +170,9 @@ def _is_header(top: list[str], body: list[list[str]], numeric: tuple[int, ...]) 
     if any(fold(top[place]) in LABEL_NAMES for place in set(words) - set(recurring)):
         return True
     counted = [cell.strip() for cell in top if is_number(cell)]
-    if len(counted) > 3 and not recurring and counted == [str(place) for place in range(len(counted))]:
+    # pandas numbers its columns. So short a count could be a row, unless the rows start with fractions.
+    is_telling = len(counted) > 3 or (len(counted) == len(top) > 1 and all("." in row[0] for row in body))
+    if is_telling and body and not recurring and counted == [str(place) for place in range(len(counted))]:
         return True
     if not numeric:
         return 2 * len(recurring) < len(words) and (bool(body) or not counted)
@@ -181,7 +186,9 @@ def _header_cells(cells: list[str]) -> tuple[str, ...]:
 
 def _refuse_misfit_header(above: list[Record], width: int) -> None:
     """A line of names of another width, right above the rows, leaves it open which name goes where."""
-    for record in above[-1:]:
+    # The first rows may be as wide as their header, and the later ones not.
+    alike = [record for record in above if len(record.cells) == len(above[-1].cells)]
+    for record in [row for row in alike if not any(map(is_number, row.cells))][-1:]:
         count = len(record.cells)
         is_comment = record.cells[0].lstrip().startswith(("#", "%"))
         if count != width and count > 1 and all(map(is_word, record.cells)) and not is_comment:

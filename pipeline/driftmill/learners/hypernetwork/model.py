@@ -59,6 +59,10 @@ class Hypernetwork(PreciseClassifier):
         self.random_state = random_state
 
     def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
+        if not hasattr(self, "x_") and len(y) > self.buffer:
+            # A whole table, which may be sorted: the buffer takes a sample of it, and not its end.
+            order = self.rng_.permutation(len(y))
+            x, y = x[order], y[order]
         self.x_, self.y_ = x[:0], y[:0]
         self.waiting_ = [(x, y)]
         self.population_ = Edges.none()
