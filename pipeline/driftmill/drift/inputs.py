@@ -24,7 +24,9 @@ _WINDOWS = (1, 2, 4, 16)
 _RECENT_BLOCKS = _WINDOWS[-1]
 _OLDER_ROWS = 10_000
 _BAR = 52.0
-"""For one field; the bar rises with the logarithm of their number."""
+"""For one field that uses every bin; the bar rises with the logarithm of their number."""
+_BAR_A_BIN = 2.5
+"""Chance reaches less far in fewer bins: a flag's bar is as hard to pass by chance as a number's."""
 _BAR_FOR_UNREST = (12.0, 20.0, 36.0, 100.0)
 """For each window: a wandering field strays further in a longer one."""
 _CHANCE_UNREST = 2.0
@@ -102,8 +104,8 @@ def _test(
                     count = recent[field, (blocks - 1 - age) % _RECENT_BLOCKS, place]
                     window[place] += count
                     before[place] -= count
-            statistic, presence, _ = _compare(window, before)
-            height = statistic / (bar + _BAR_FOR_UNREST[index] * excess)
+            statistic, presence, used = _compare(window, before)
+            height = statistic / (bar - _BAR_A_BIN * (BINS - used) + _BAR_FOR_UNREST[index] * excess)
             highest = max(highest, height)
             if height > out[field, 0]:
                 out[field, 0], out[field, 1] = height, presence / statistic
