@@ -1,12 +1,14 @@
 """Blocks of rows, as every stage passes them on. Nobody changes one after it is built."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
+from driftmill import limits
 from driftmill.state import Stateful
 
 Label = str | int | float | bool
@@ -63,15 +65,35 @@ class Rows(Stateful):
         """For keeping a slice without keeping the whole block that it views."""
         return Rows(self.number_names, self.numbers.copy(), self.category_names, self.categories.copy())
 
+    def without_empty_fields(self) -> "Rows":
+        return Rows(*_filled(self.number_names, self.numbers), *_filled(self.category_names, self.categories))
+
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
-        """The rows of all parts over the union of their fields."""
+        """The rows of all parts over the union of their fields or, past the limit, the commonest of them."""
         if len(parts) == 1:
             return parts[0]
         return Rows(
             *_stack([(part.number_names, part.numbers) for part in parts], np.nan),
             *_stack([(part.category_names, part.categories) for part in parts], None),
         )
+
+
+def is_present(matrix: np.ndarray) -> np.ndarray:
+    return np.not_equal(matrix, np.array(None)) if matrix.dtype == object else ~np.isnan(matrix)
+
+
+def field_counts(parts: Sequence[tuple[tuple[str, ...], np.ndarray]]) -> Counter[str]:
+    """In how many rows each field has a value."""
+    counts: Counter[str] = Counter()
+    for names, matrix in parts:
+        counts.update(dict(zip(names, is_present(matrix).sum(axis=0).tolist(), strict=True)))
+    return counts
+
+
+def _filled(names: tuple[str, ...], matrix: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+    keep: Any = is_present(matrix).any(axis=0)
+    return tuple(compress(names, keep)), matrix.compress(keep, axis=1)
 
 
 def _stack(
@@ -81,11 +103,14 @@ def _stack(
     if all(names == first for names, _ in parts):
         return first, np.concatenate([matrix for _, matrix in parts])
     union = tuple(dict.fromkeys(chain.from_iterable(names for names, _ in parts)))
+    if len(union) > limits.COLUMNS:
+        union = tuple(name for name, _ in field_counts(parts).most_common(limits.COLUMNS))
     column = {name: position for position, name in enumerate(union)}
     stacked = np.full((sum(len(matrix) for _, matrix in parts), len(union)), missing, parts[0][1].dtype)
     row = 0
     for names, matrix in parts:
-        stacked[row : row + len(matrix), [column[name] for name in names]] = matrix
+        places = np.array([column.get(name, -1) for name in names], np.int64)
+        stacked[row : row + len(matrix), places[places >= 0]] = matrix[:, places >= 0]
         row += len(matrix)
     return union, stacked
 

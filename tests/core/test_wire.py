@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from driftmill import limits
 from driftmill.config import Fields
 from driftmill.entries import Labelled
 from driftmill.errors import UserError
@@ -26,6 +27,16 @@ def test_a_large_entry_is_split_into_parts_that_are_no_repeats_of_each_other():
     assert max(map(len, messages)) < 1_000_000
     assert [i for part in parts for i in part.batch.ids] == list(range(count))
     assert (np.diff([part.source_offset for part in parts]) > 0).all()
+
+
+def test_ever_new_field_names_widen_neither_a_join_nor_the_log():
+    rows = [Rows.from_numbers(np.ones((1, 31)), ["x", *(f"{i}.{k}" for k in range(30))]) for i in range(400)]
+    batch = Batch.of(Rows.join(rows), list(range(400)), ["a"] * 400)
+    assert len(batch.rows.number_names) == limits.COLUMNS
+    messages = list(encode_entry(Labelled(1.0, batch, np.ones(400, bool), 0)))
+    assert sum(map(len, messages)) < batch.rows.numbers.nbytes / 10
+    again = Rows.join([decode_entry(message).batch.rows for message in messages])
+    assert again.numbers[:, again.number_names.index("x")].tolist() == [1] * 400
 
 
 def test_an_id_has_one_partition_however_it_is_spelled():

@@ -230,3 +230,18 @@ def test_labels_go_by_either_name_and_keep_their_type():
 def test_a_faulty_label_is_rejected(message, cause):
     decoded = LabelDecoder(Fields()).decode([message, b'{"id":1,"label":"a"}'])
     assert (causes(decoded), decoded.ids) == ([(0, cause)], [1])
+
+
+def test_what_only_the_general_way_refuses_is_a_reject_too():
+    start = b'{"a":NaN,"b":"'
+    grows = start + b"x" * (limits.RECORD_BYTES - len(start) - 2) + b'"}'
+    assert causes(decode([grows, {"x": 1}])) == [(0, "too-large")]
+    decoder = RecordDecoder(Fields())
+    decode([{"id": {"orig_h": "a"}, "x": 1}], decoder)
+    decoded = decode([{"id": {}, "x": 1}, {"x": [{"a": 1}]}], decoder)
+    assert (causes(decoded), features(decoded.batches)) == ([(0, "bad-id")], [{"x.0.a": 1}])
+
+
+def test_a_label_message_may_spell_its_fields_as_a_record_may():
+    decoded = LabelDecoder(Fields()).decode([b'{"ID": "r2", "Label": "a"}', b'{"label": "a"}'])
+    assert (decoded.ids, decoded.labels, decoded.rejects[0].detail) == (["r2"], ["a"], "an id is needed")

@@ -1,12 +1,15 @@
+import json
+
 import msgspec
 import numpy as np
 import pytest
 
 from driftmill import limits, state
-from driftmill.config import OperatorConfig
+from driftmill.config import Fields, OperatorConfig
 from driftmill.entries import ELSEWHERE, Labelled, Records, Tick
 from driftmill.offline import play
-from driftmill.operator import OLDEST_CHUNK_SECONDS
+from driftmill.operator import OLDEST_CHUNK_SECONDS, Operator
+from driftmill.records.decoder import RecordDecoder
 from driftmill.rows import Batch, Rows
 from tests.streams import accuracy, alarms, as_batch, merged, operator, played, points, swapped
 
@@ -134,3 +137,11 @@ def test_a_restore_before_every_entry_changes_nothing(learner):
             outputs.append(expected)
     assert state.dumps(restored) == state.dumps(steady)
     assert {"concept", "inputs"} <= {event.kind for event in alarms(merged(outputs))}
+
+
+def test_a_request_is_one_line_however_its_record_was_laid_out():
+    messages = [json.dumps({"id": i, "x": i}, indent=2).encode() for i in range(100)]
+    (batch,) = RecordDecoder(Fields()).decode(messages, str).batches
+    output = Operator(OperatorConfig(learner="randpg", label_budget=0.1)).step(Records(0.0, batch))
+    records = [bytes(request.record) for request in output.requests]
+    assert records == [b'{"id":%d,"x":%d}' % (request.id, request.id) for request in output.requests] != []

@@ -47,7 +47,8 @@ def test_operators_come_and_go_and_no_model_is_dropped_silently(config, tmp_path
     path = tmp_path / "flows.model"
     assert model(config, "export", "randpg", path).returncode == 0
     assert json.loads(model(config, "show", path, "--json").stdout)["classes"] == ["web", "dns", "mail"]
-    assert model(config, "import", "copy", path).returncode == 0
+    assert "has a stored elm model" in model(config, "import", "elm", path).stderr
+    assert "a new name" in model(config, "import", "copy", path).stdout
     assert model(config, "reset", "randpg").returncode == 0
 
     with Worker(configured(config, narrow, OperatorConfig(learner="randpg", name="copy"), "pg")):
@@ -58,6 +59,7 @@ def test_operators_come_and_go_and_no_model_is_dropped_silently(config, tmp_path
     assert list(of("copy", later).values()) == load_model(path).predict(records)
     assert is_mostly_right(of("copy", later))
     assert of("elm", later) == {}
+    assert "had learned nothing" in model(config, "export", "pg", path).stderr
 
 
 def test_a_run_starts_from_a_model_that_evaluate_saved(config, tmp_path):

@@ -4,12 +4,15 @@ import json
 from collections import Counter
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pytest
+from confluent_kafka.admin import NewTopic
 
 from driftmill import limits
 from driftmill.config import Fields, OperatorConfig, Topics
 from driftmill.learners.registry import learner_names
+from driftmill.runtime.connection import connect
 from driftmill.wire.log import partition_of
 from driftmill.wire.predictions import decode_predictions
 from tests.chaos.audit import audit
@@ -69,6 +72,19 @@ def test_ten_records_then_silence_are_predicted_and_learned(config):
         ]
         wait_until(lambda: worker.metric('driftmill_predictions_total{operator="randpg"}') == 12)
         assert worker.get("/healthz")[0] == 200
+
+
+def test_a_dead_letter_is_cut_to_what_the_users_own_topic_takes(config):
+    topic = config.topic_names().dead_letters
+    admin = connect(config)
+    admin.create_topics([NewTopic(topic, 1)])[topic].result()
+    huge = json.dumps({"text": np.random.default_rng(0).bytes(1_000_000).hex()}).encode()
+    with Worker(configured(config, "randpg")):
+        send(config, "records", [huge, *blobs(5)])
+        read(config, "predictions", 5)
+        (letter,) = scan(config, "dead_letters", 1)
+    assert huge.startswith(letter.value())
+    assert int(dict(letter.headers())["cut-from-bytes"]) == len(huge)
 
 
 def test_bad_messages_become_dead_letters_while_the_stream_goes_on(config):

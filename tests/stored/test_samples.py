@@ -42,7 +42,9 @@ def test_every_operator_goes_on(folder):
     for path in paths:
         operator = load(path)
         output = operator.step(Records(6.0, batch(300, 340)))
-        assert adjusted_rand_score(list(map(blob_label, output.ids)), output.predictions) > 0.5, path.stem
+        # A clusterer may as well find the two protocols as the three classes.
+        groupings = ([record[field] for record in blobs(300, 340)] for field in ("label", "proto"))
+        assert max(adjusted_rand_score(each, output.predictions) for each in groupings) > 0.5, path.stem
         assert operator.status().counts["predictions"] == 640
 
 

@@ -100,8 +100,13 @@ def export_model(config: Config, operator: str, path: Path, partition: int) -> N
 
     learner, description = _stored(config, operator, partition)
     assert description.operator is not None
+    if learner._encoder is None:
+        raise UserError(
+            f"{operator} had learned nothing by its snapshot of {_moment(description.time)}; "
+            "wait for the next one, or stop the workers, which writes one"
+        )
     write_learner(path, learner, description.operator.learner, description.fields)
-    click.echo(f"Wrote {path}.")
+    click.echo(f"Wrote {path}, from the snapshot of {_moment(description.time)}.")
 
 
 @model.command("import")
@@ -118,8 +123,10 @@ def import_model(config: Config, operator: str, path: Path) -> None:
     except msgspec.ValidationError as error:
         raise UserError(f"{operator!r} cannot be an operator's name") from error
     learner, description = read_learner(path)
-    replace_model(config, operator, description.operator, learner)
-    click.echo(f"{operator} will go on with the model from {path}.")
+    if replace_model(config, operator, description.operator, learner):
+        click.echo(f"{operator} will go on with the model from {path}.")
+    else:
+        click.echo(f"{operator} is a new name: an operator added under it starts with the model from {path}.")
 
 
 @model.command()

@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,13 @@ def run(path: Path | None, accept_gap: bool, **flags: Any) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))  # Until the worker has something to save.
     _set_up_logging()
+    from driftmill.runtime.connection import connect
+
+    # Waiting for the broker and loading the libraries both take seconds, so they overlap.
+    connecting = ThreadPoolExecutor(1).submit(connect, config)
     from driftmill.runtime.worker import run_worker
 
-    run_worker(config, accept_gap)
+    run_worker(config, connecting.result, accept_gap)
 
 
 def _configure(

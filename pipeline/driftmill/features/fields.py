@@ -1,14 +1,13 @@
 """Matches and merges blocks of rows whose fields differ."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from driftmill import limits
-from driftmill.rows import Rows
+from driftmill.rows import Rows, field_counts
 
 _SCARCE = 500
 """A field in fewer than one of this many rows is not worth a column."""
@@ -21,10 +20,6 @@ def positions(names: tuple[str, ...], wanted: tuple[str, ...]) -> np.ndarray:
     return np.array([position.get(name, -1) for name in wanted], np.int64)
 
 
-def is_present(matrix: np.ndarray) -> np.ndarray:
-    return np.not_equal(matrix, np.array(None)) if matrix.dtype == object else ~np.isnan(matrix)
-
-
 def _reading_order(name: str) -> tuple[list[str], str]:
     """Sorts x2 before x10."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split("([0-9]+)", name)], name
@@ -32,12 +27,9 @@ def _reading_order(name: str) -> tuple[list[str], str]:
 
 def common_fields(parts: Sequence[tuple[tuple[str, ...], np.ndarray]]) -> tuple[str, ...]:
     """The fields that enough rows have, up to the limit, in an order that does not depend on the source."""
-    counts: Counter[str] = Counter()
-    for names, matrix in parts:
-        counts.update(dict(zip(names, is_present(matrix).sum(axis=0).tolist(), strict=True)))
     rows = sum(len(matrix) for _, matrix in parts)
     least = 1 if rows < 50 else max(2, rows // _SCARCE)
-    common = [name for name, count in counts.most_common(limits.COLUMNS) if count >= least]
+    common = [name for name, count in field_counts(parts).most_common(limits.COLUMNS) if count >= least]
     return tuple(sorted(common, key=_reading_order))
 
 

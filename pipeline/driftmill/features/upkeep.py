@@ -5,9 +5,9 @@ from numba import njit
 
 from driftmill import limits
 from driftmill.features.encoder import MAX_WIDTH, Encoder
-from driftmill.features.fields import is_present, positions
+from driftmill.features.fields import positions
 from driftmill.features.numbers import FAR
-from driftmill.rows import Rows
+from driftmill.rows import Rows, is_present
 from driftmill.state import Stateful
 
 _SQUASHED_SHARE = 0.25

@@ -119,7 +119,9 @@ class Desk(Stateful):
     ) -> list[LabelRequest]:
         requests = []
         for row, reason in enumerate(reasons):
-            record = msgspec.Raw(chosen.originals[row] or _rebuilt_record(chosen.rows, row))
+            text = chosen.originals[row] or _rebuilt_record(chosen.rows, row)
+            # Many readers take a message for a line.
+            record = msgspec.Raw(msgspec.json.format(text, indent=-1) if b"\n" in text else text)
             requests.append(LabelRequest(chosen.ids[row], self.operator, reason, record, expires=expires))
         if learner._encoder is not None:
             for row, request in enumerate(requests):

@@ -6,9 +6,8 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import validate_data
 
-from driftmill.features.fields import is_present
 from driftmill.learners.base import ARRAY_CHECKS, Assessment, Learner
-from driftmill.rows import Rows
+from driftmill.rows import Rows, is_present
 
 
 def _backfilled(rows: Rows, clusters: np.ndarray, newest: int, known: set[str]) -> Rows:

@@ -11,7 +11,7 @@ from driftmill.config import Fields
 from driftmill.records.arrow_blocks import is_block, read_block
 from driftmill.records.columns import Columns, build_batch
 from driftmill.records.formats import find_format
-from driftmill.records.json_objects import ExactFields, dense_runs, flatten, parse_object, to_columns
+from driftmill.records.json_objects import ExactFields, Flat, dense_runs, flatten, parse_object, to_columns
 from driftmill.records.json_shapes import CELLS_AT_ONCE, ShapedDecoder
 from driftmill.records.registry import Registry, is_framed
 from driftmill.records.rejects import (
@@ -22,7 +22,7 @@ from driftmill.records.rejects import (
     check_label,
     surely_sound,
 )
-from driftmill.records.roles import assign_roles
+from driftmill.records.roles import assign_roles, named
 from driftmill.rows import Batch, Id, Label, objects
 
 __all__ = ["Decoded", "DecodedLabels", "LabelDecoder", "RecordDecoder", "RegistryUnavailable", "Reject"]
@@ -115,10 +115,18 @@ class RecordDecoder:
         if not misfits:
             self._add_records(out, columns, indexes, messages, position)
             return
-        records = [flatten(parse_object(message)[0], self._fields) for message in messages]
+        kept, records = [], []
+        for index, message in zip(indexes, messages, strict=True):
+            try:
+                records.append(flatten(parse_object(message)[0], self._fields))
+                kept.append((index, message))
+            except Refused as refused:
+                out.rejects.append(refused.at(index))
         for part in dense_runs(records):
-            columns = to_columns(records[part], self._exact)
-            self._add_records(out, columns, indexes[part], messages[part], position)
+            run_indexes, run_messages = zip(*kept[part], strict=True)
+            self._add_records(
+                out, to_columns(records[part], self._exact), run_indexes, run_messages, position
+            )
 
     def _add_records(
         self, out: Decoded, columns: Columns, indexes: Sequence[int], messages: Messages, position: Position
@@ -159,8 +167,7 @@ class LabelDecoder:
         for index, message in enumerate(values):
             try:
                 flat = flatten(parse_object(_unframed(message, self._registry))[0], self._fields)
-                row_id: Any = flat.get(self._fields.id, flat.get("id"))
-                label: Any = flat.get(self._fields.label, flat.get("label"))
+                row_id, label = _value(flat, self._fields.id, "id"), _value(flat, self._fields.label, "label")
                 check_id(row_id)
                 check_label(None if isinstance(label, str) and not label.strip() else label)
             except Refused as refused:
@@ -169,6 +176,13 @@ class LabelDecoder:
                 out.ids.append(row_id)
                 out.labels.append(label)
         return out
+
+
+def _value(flat: Flat, *choices: str) -> Any:
+    """Of the first of these fields that is given, in any letter case, as in a record."""
+    if choices[0] in flat:
+        return flat[choices[0]]
+    return next((flat[name] for choice in choices for name in named(choice, tuple(flat))), None)
 
 
 def _unframed(message: Any, registry: Registry | None) -> bytes | None:

@@ -78,7 +78,7 @@ def check_container(name: str, keys: Collection[object], fields: Fields) -> None
 
 
 def check_id(value: Any) -> None:
-    if value is None or isinstance(value, bool):
+    if isinstance(value, bool):
         raise Refused("bad-id", "an id must be text or a number")
     _check_scalar(value, "bad-id", "an id")
 
@@ -88,6 +88,8 @@ def check_label(value: Any) -> None:
 
 
 def _check_scalar(value: Any, cause: Cause, what: str) -> None:
+    if value is None:
+        raise Refused(cause, f"{what} is needed")
     if not isinstance(value, str | int | float):
         raise Refused(cause, f"{what} must be text or a number")
     if isinstance(value, str) and len(value) > limits.NAME_LENGTH:

@@ -7,6 +7,7 @@ open, and start again from what is committed.
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -14,17 +15,17 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from driftmill.config import Config
 from driftmill.entries import Entry
 from driftmill.runtime.connection import producer_settings
-from driftmill.runtime.topics import MESSAGE_BYTES
+from driftmill.runtime.topics import MESSAGE_BYTES, USUAL_MESSAGE_BYTES, message_limit
 from driftmill.wire.log import encode_entry
 
 PATIENCE_SECONDS = 10.0
 _TRANSACTION_SECONDS = 30
-_DEAD_LETTER_BYTES = MESSAGE_BYTES - 64 * 1024
+_ENVELOPE_BYTES = 64 * 1024
 
 
 class Outbox:
     def __init__(self, config: Config, transactional_id: str, note_offsets: bool = False) -> None:
-        self._topics = config.topic_names()
+        self._config, self._topics = config, config.topic_names()
         self._exactly_once = config.exactly_once
         self._failure: KafkaError | None = None
         self.appended: dict[int, int] = {}
@@ -38,6 +39,9 @@ class Outbox:
             "queue.buffering.max.messages": 0,
             "retry.backoff.ms": 10,
             "reconnect.backoff.max.ms": 1000,
+            # If its coordinator leaves the cluster, send_offsets_to_transaction ignores its timeout and
+            # waits for any connection to change state. Closing an idle one is such a change.
+            "connections.max.idle.ms": 5000,
             # A report for each prediction would cost more than sending it.
             "delivery.report.only.error": not note_offsets,
             "on_delivery": self._on_delivery,
@@ -56,7 +60,8 @@ class Outbox:
             self._producer.init_transactions(PATIENCE_SECONDS)
 
     def _on_delivery(self, error: KafkaError | None, message: Message) -> None:
-        self._failure = self._failure or error
+        if error and not self._failure:
+            self._failure = KafkaError(error.code(), f"writing to {message.topic()}: {error.str()}")
         if not error and message.topic() == self._topics.log:
             self.appended[message.partition() or 0] = message.offset() or 0
 
@@ -92,10 +97,16 @@ class Outbox:
                 self.send(self._topics.log, data, partition=partition, **options)
 
     def dead_letter(self, value: bytes | None, key: bytes | None, **headers: object) -> None:
-        if value and len(value) + len(key or b"") > _DEAD_LETTER_BYTES:
-            value, key, headers = value[:_DEAD_LETTER_BYTES], None, headers | {"cut-from-bytes": len(value)}
+        size = len(value or b"") + len(key or b"") + _ENVELOPE_BYTES
+        if size > USUAL_MESSAGE_BYTES and size > self._dead_letter_limit:
+            headers["cut-from-bytes"] = len(value or b"")
+            value, key = value and value[: self._dead_letter_limit - _ENVELOPE_BYTES], None
         spelled = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
         self.send(self._topics.dead_letters, value, key, headers=spelled)
+
+    @cached_property
+    def _dead_letter_limit(self) -> int:
+        return message_limit(self._config, self._topics.dead_letters)
 
     def close(self) -> None:
         # Whatever is still queued belongs to a transaction that will never commit.

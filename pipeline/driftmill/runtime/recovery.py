@@ -23,10 +23,10 @@ from driftmill.wire.snapshots import assemble
 log = logging.getLogger(__name__)
 
 
-def gap_error(partition: int, wanted: int) -> UserError:
+def gap_error(partition: int, wanted: int, reader: str = "the worker") -> UserError:
     return UserError(
-        f"log partition {partition} no longer holds offset {wanted}, so records were lost before they were "
-        "processed; raise the log topic's retention, and run once with --accept-gap to go on without them"
+        f"log partition {partition} no longer holds offset {wanted}, so records were lost before {reader} "
+        "read them; raise the log topic's retention, and run once with --accept-gap to go on without them"
     )
 
 
@@ -103,7 +103,7 @@ def _resume(
         offset = emitted = first
     if offset < first or emitted > end:
         if not site.accept_gap:
-            raise gap_error(lease.partition, offset)
+            raise gap_error(lease.partition, offset, lease.name)
         log.warning(
             "%s skips from offset %d to %d of partition %d.", lease.name, offset, first, lease.partition
         )

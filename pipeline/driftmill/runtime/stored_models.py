@@ -44,17 +44,28 @@ def newest_snapshot(config: Config, name: str, partition: int) -> Saved:
 
 def replace_model(
     config: Config, name: str, operator: OperatorConfig | None, learner: Learner | None
-) -> None:
-    """Puts this learner, or none, in the fold's place on every partition, from where it has emitted on."""
+) -> bool:
+    """Puts this learner, or none, in the fold's place on every partition, from where it has emitted on.
+
+    Says whether the pipeline knew the name.
+    """
     partitions, admin, group = partition_count(config), connect(config), workers_group(config)
     if admin.describe_consumer_groups([group], request_timeout=REACH_SECONDS)[group].result().members:
         raise UserError(f"stop the workers of {config.name} first; they would overwrite the change")
+    is_known = False
     for partition in range(partitions):
         with closing(Lease(config, name, partition)) as lease:
             messages = read_snapshots(config, partition, [name, JOINER])
             own, joiner = assemble(name, messages)[0], assemble(JOINER, messages)[0]
-            if learner is None and lease.emitted is None and name not in map(operator_of, messages):
+            is_known |= lease.emitted is not None or name in map(operator_of, messages)
+            if learner is None and not is_known:
                 raise UserError(f"{name!r} has no model to reset; `driftmill model list` shows those that do")
+            stored = own.description.operator if own else None
+            if stored and operator and stored.learner != operator.learner:
+                raise UserError(
+                    f"{name} has a stored {stored.learner} model, not {operator.learner}; "
+                    f"to change its learner, first drop it with `driftmill model reset {name}`"
+                )
             stands_at = own or joiner
             offset = lease.emitted or (stands_at.description.offset if stands_at else 0)
             offset = max(offset, log_bounds(config, lease.group, partition)[0])
@@ -70,3 +81,4 @@ def replace_model(
                         sequence=sequence,
                     )
                     lease.send_snapshot(sequence, pack(description, state.dumps(learner)))
+    return is_known

@@ -4,15 +4,17 @@ import time
 from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, ConfigResource
 from confluent_kafka.cimpl import NewTopic
 
 from driftmill.config import Config
 from driftmill.errors import UserError
-from driftmill.runtime.connection import REACH_SECONDS, connect
+from driftmill.runtime.connection import REACH_SECONDS, client_settings, connect
 
 MESSAGE_BYTES = 8 * 1024 * 1024
 """The largest message on the topics that we create."""
+USUAL_MESSAGE_BYTES = 1024 * 1024
+"""Kafka's default."""
 _KEEP_A_DAY = {"retention.ms": str(24 * 3600 * 1000)}
 _SETTINGS = {
     "snapshots": {
@@ -42,6 +44,16 @@ def ensure_topics(config: Config, keys: Iterable[str] | None = None) -> dict[str
             if name not in existing:
                 _create(admin, name, partitions, _SETTINGS.get(key, {}))
     return {key: _partition_count(admin, name) for key, name in wanted.items()}
+
+
+def message_limit(config: Config, topic: str) -> int:
+    """The largest message that a topic takes. Its owner may have created it, and may not let us ask."""
+    admin, resource = AdminClient(client_settings(config)), ConfigResource(ConfigResource.Type.TOPIC, topic)
+    try:
+        settings = admin.describe_configs([resource], request_timeout=REACH_SECONDS)[resource].result()
+    except KafkaException:
+        return USUAL_MESSAGE_BYTES
+    return min(int(settings["max.message.bytes"].value), MESSAGE_BYTES)
 
 
 def _create(admin: AdminClient, name: str, partitions: int, settings: dict[str, str]) -> None:

@@ -7,7 +7,7 @@ import signal
 import tempfile
 import threading
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -22,7 +22,6 @@ from driftmill.errors import UserError
 from driftmill.models import first_learner
 from driftmill.operator import Operator
 from driftmill.runtime.agents import Agents
-from driftmill.runtime.connection import connect
 from driftmill.runtime.host import Site
 from driftmill.runtime.intake import Intake
 from driftmill.runtime.partitions import Partitions
@@ -35,14 +34,13 @@ _PROBE_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
 
-def run_worker(config: Config, accept_gap: bool = False) -> None:
+def run_worker(config: Config, connect: Callable[[], AdminClient], accept_gap: bool = False) -> None:
     """Runs until SIGINT or SIGTERM."""
     operators = config.resolved_operators()
+    # A wrong setting is named before anything is created.
     for operator in operators:
-        Operator(
-            operator, learner=first_learner(operator)
-        )  # A wrong setting is named before anything is created.
-    admin = connect(config)
+        Operator(operator, learner=first_learner(operator))
+    admin = connect()
     counts = ensure_topics(config)
     if is_memory_broker(admin):
         config = msgspec.structs.replace(config, exactly_once=False)

@@ -24,18 +24,25 @@ def partition_of(ids: list[Id], partitions: int) -> np.ndarray:
 
 def encode_entry(entry: Entry) -> Iterator[bytes]:
     """The entry, as several where it is too large for one message."""
-    data = _MAGIC + bytes([_VERSION]) + state.dumps(entry)
+    data = _encode(entry)
     count = 1 if isinstance(entry, Tick) else len(entry.ids if isinstance(entry, Labels) else entry.batch)
     if len(data) <= _ENTRY_BYTES or count == 1:
-        yield data
+        yield data if len(data) <= _ENTRY_BYTES else _encode(_part(entry, 0, 1))
         return
     step = max(1, int(0.9 * count * _ENTRY_BYTES / len(data)))
     for start in range(0, count, step):
         yield from encode_entry(_part(entry, start, step))
 
 
+def _encode(entry: Entry) -> bytes:
+    return _MAGIC + bytes([_VERSION]) + state.dumps(entry)
+
+
 def _part(entry: Entry, start: int, count: int) -> Entry:
     changes = {k: v[start : start + count] for k, v in vars(entry).items() if hasattr(v, "__len__")}
+    if batch := changes.get("batch"):
+        # Where field names differ from row to row, most of a part's columns are empty.
+        changes["batch"] = dataclasses.replace(batch, rows=batch.rows.without_empty_fields())
     if getattr(entry, "source_offset", None) is not None:
         changes["source_offset"] = vars(entry)["source_offset"] + start
     return dataclasses.replace(entry, **changes)
