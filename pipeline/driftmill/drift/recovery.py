@@ -4,6 +4,7 @@ Neither is done on faith. The changed model runs beside the unchanged one on the
 leads makes the predictions.
 """
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from driftmill import state
 from driftmill.drift.class_means import newest_labelled
 from driftmill.drift.errors import Rise
+from driftmill.features.memory import Memory
 from driftmill.learners.base import Notice
 from driftmill.learners.classes import ClassTable
 from driftmill.learners.classifier import Classifier
@@ -36,9 +38,27 @@ _RUIN_PRICE = 0.25
 
 @dataclass(eq=False)
 class Archived(Stateful):
+    """A model at rest. Its memory is most of its size and is never changed in place, so that is shared."""
+
     model: bytes
+    memory: Memory
     error: float
     """Its error rate while its concept lasted."""
+
+    @classmethod
+    def of(cls, learner: Classifier, error: float) -> "Archived":
+        bare = copy.copy(learner)
+        del bare._memory
+        return cls(state.dumps(bare), learner._memory.copy(), error)
+
+    @property
+    def size(self) -> int:
+        return len(self.model) + self.memory.size
+
+    def revive(self) -> Classifier:
+        learner: Classifier = state.loads(self.model)
+        learner._memory = self.memory.copy()
+        return learner
 
 
 @dataclass(eq=False)
@@ -69,7 +89,7 @@ class Recovery(Stateful):
             return False
         self.credit -= price
         if _is_sharp(rise):
-            self.archive.append(Archived(state.dumps(learner), rise.error_before))
+            self.archive.append(Archived.of(learner, rise.error_before))
         return True
 
     def respond(self, learner: Classifier, rise: Rise) -> list[Notice]:
@@ -77,7 +97,7 @@ class Recovery(Stateful):
         rival = self._recall(learner, rise) if _is_sharp(rise) else None
         has_won = rival is not None
         if rival is None:
-            rival = state.loads(state.dumps(learner))
+            rival = Archived.of(learner, rise.error_after).revive()
             rival._forget(max(rise.labels, _LEAST_KEPT))
         self.trial = Trial(rival, "model-recalled" if has_won else "model-forgot")
         self._trim_archive()
@@ -101,7 +121,7 @@ class Recovery(Stateful):
         rows, classes = newest_labelled(learner, rise.labels)
         best, least = None, rise.error_after - 2 * np.sqrt(0.5 / len(classes))
         for archived in self.archive[:-1]:
-            model: Classifier = state.loads(archived.model)
+            model = archived.revive()
             error = float(np.mean(model._assess(rows).choice != classes))
             if error < least and error <= archived.error + (rise.error_after - archived.error) / 4:
                 best, least = (archived, model), error
@@ -112,8 +132,8 @@ class Recovery(Stateful):
         return best[1]
 
     def _trim_archive(self) -> None:
-        self.archive = [kept for kept in self.archive if len(kept.model) <= ARCHIVE_BYTES][-ARCHIVE_MODELS:]
-        while sum(len(archived.model) for archived in self.archive) > ARCHIVE_BYTES:
+        self.archive = [kept for kept in self.archive if kept.size <= ARCHIVE_BYTES][-ARCHIVE_MODELS:]
+        while sum(archived.size for archived in self.archive) > ARCHIVE_BYTES:
             del self.archive[0]
 
 

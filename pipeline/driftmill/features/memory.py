@@ -39,6 +39,16 @@ class Memory(Stateful):
         self.fresh = 0.0
         """What has been added since the last trim, as a share of the capacity."""
 
+    @property
+    def size(self) -> int:
+        """In bytes, but for the words themselves."""
+        return sum(rows.numbers.nbytes + rows.categories.nbytes for rows, _ in self.parts)
+
+    def copy(self) -> "Memory":
+        twin = Memory(self.capacity)
+        twin.parts, twin.fresh = list(self.parts), self.fresh
+        return twin
+
     def add(self, rows: Rows, classes: np.ndarray) -> None:
         self.parts.append((rows.copy(), classes.copy()))
         self.fresh += len(rows) / self._room(rows)

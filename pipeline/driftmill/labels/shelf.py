@@ -57,6 +57,9 @@ class Shelf(Stateful):
     def add(self, keys: list[str], batch: Batch, capacity: int) -> None:
         newest = self.segments[0]
         if _SEGMENTS * newest.rows >= capacity or _SEGMENTS * newest.bytes >= _BYTES_A_ROW * capacity:
+            # Where every request is answered, no segment need wait for its turn to go.
+            for place, segment in enumerate(list(self.segments)):
+                self.segments[place] = segment if segment.index else ShelfSegment()
             self.segments.appendleft(ShelfSegment())
         self.segments[0].add(keys, batch)
 

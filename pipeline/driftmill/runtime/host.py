@@ -14,9 +14,12 @@ from driftmill.entries import Entry, Records, Tick
 from driftmill.runtime.delivery import Delivery
 from driftmill.runtime.store import Lease
 from driftmill.runtime.telemetry import Telemetry
+from driftmill.runtime.turns import TURN
 from driftmill.wire.saved import Description, pack
 
-_COMMIT_GAP_SECONDS = 0.05
+_COMMIT_GAP_SECONDS, _BUSY_GAP_SECONDS = 0.05, 0.15
+_BUSY_ROWS_A_SECOND = 15_000
+"""Past this rate, what commits cost matters more than how soon they come."""
 _UNSENT_ROWS = 30_000
 _UNSENT_ENTRIES = 1000
 _REPLAY_SECONDS = 2.0
@@ -106,12 +109,13 @@ class Host:
         if not self.is_reading or delivery.offset < self.offset:
             return
         began, queued = time.thread_time(), (len(self.sends), len(self.reports))
-        entry = delivery.entry
-        self._check_live(delivery.offset)
-        try:
-            self.step(entry, delivery)
-        except Exception as error:
-            self._fail(error, delivery.offset)
+        with TURN:
+            entry = delivery.entry
+            self._check_live(delivery.offset)
+            try:
+                self.step(entry, delivery)
+            except Exception as error:
+                self._fail(error, delivery.offset)
         if self.failure or not self._live:
             del self.sends[queued[0] :], self.reports[queued[1] :]
         if self.failure:
@@ -151,15 +155,16 @@ class Host:
         self.site.telemetry.set_failed(self.name, self.partition, True)
 
     async def _keep_committing(self) -> None:
-        final = False
+        final, committed_at = False, time.monotonic()
         while not (final or self.lost):
             await self._wake.wait()
             self._wake.clear()
-            final = self._closing
+            final, now = self._closing, time.monotonic()
+            is_busy, committed_at = self._unsent_rows > _BUSY_ROWS_A_SECOND * (now - committed_at), now
             if self._live:
                 await self._commit(final)
             if not self._closing:
-                await asyncio.sleep(_COMMIT_GAP_SECONDS)
+                await asyncio.sleep(_BUSY_GAP_SECONDS if is_busy else _COMMIT_GAP_SECONDS)
 
     async def _commit(self, final: bool) -> None:
         snapshot = None
@@ -216,8 +221,9 @@ class Host:
     def _write(self, sends: list[Action], snapshot: tuple[Description, bytes] | None, offset: int) -> None:
         packed = pack(*snapshot) if snapshot else b""
         with self.lease.outbox.transaction(self.lease.group, self.lease.at(offset)):
-            for send in sends:
-                send()
+            with TURN:
+                for send in sends:
+                    send()
             if snapshot:
                 # With no transaction, a snapshot must not overtake the outputs that it covers.
                 self.lease.outbox.flush()

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import Any, Literal
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message, TopicPartition
@@ -18,6 +18,7 @@ from driftmill.runtime.outbox import PATIENCE_SECONDS, Outbox
 from driftmill.runtime.steps import StepReader
 from driftmill.runtime.store import SESSION_SECONDS
 from driftmill.runtime.throttle import Throttle
+from driftmill.runtime.turns import TURN
 
 _ROUND_SECONDS = 0.05
 _ROUND_ROWS = 10_000
@@ -76,7 +77,7 @@ class Intake:
     def _round(self, consumer: Consumer, throttle: Throttle, stop: threading.Event) -> None:
         held_until = time.monotonic() + _HELD_POLL_SECONDS
         while (held := throttle.is_ahead() or self._hold()) and time.monotonic() < held_until:
-            if stop.wait(0.01):
+            if stop.wait(_ROUND_SECONDS):
                 return
         # Even a held consumer must poll, or it would stall a rebalance.
         pending: list[tuple[list[Message], Blocks]] = []
@@ -84,7 +85,8 @@ class Intake:
         while messages := self._reader.take(consumer, 0 if pending else _ROUND_SECONDS, just_one=held):
             if self._adrift:
                 break
-            blocks = self._convert(messages, time.time())
+            with nullcontext() if self._site.config.schema_registry else TURN:
+                blocks = self._convert(messages, time.time())
             pending.append((messages, blocks))
             rows += max(blocks.accepted, len(messages))
             is_full = rows >= _ROUND_ROWS or len(pending) == _ROUND_STEPS
@@ -130,7 +132,7 @@ class Intake:
         for messages, _ in pending:
             read.update(zip(map(Message.partition, messages), messages, strict=True))
         offsets = [TopicPartition(self._topic, key, (last.offset() or 0) + 1) for key, last in read.items()]
-        with outbox.transaction(consumer, offsets):
+        with outbox.transaction(consumer, offsets), TURN:
             for messages, blocks in pending:
                 headers = [(SINCE, str(max(messages[0].timestamp()[1], 0) or "").encode())]
                 for partition, entry in blocks.entries:
