@@ -1,7 +1,6 @@
 """One worker: intake, the agents and the metrics endpoint in one process."""
 
 import asyncio
-import gc
 import logging
 import signal
 import tempfile
@@ -22,6 +21,7 @@ from driftmill.errors import UserError
 from driftmill.models import first_learner
 from driftmill.operator import Operator
 from driftmill.runtime.agents import Agents
+from driftmill.runtime.heap import tune_heap
 from driftmill.runtime.host import Site
 from driftmill.runtime.intake import Intake
 from driftmill.runtime.partitions import Partitions
@@ -100,9 +100,7 @@ class _Worker:
             loop.add_signal_handler(number, stopping.set)
         with tempfile.TemporaryDirectory(prefix="driftmill-") as directory:
             agents = Agents(config, self._partitions, Path(directory))
-            # Records pass through in millions and form no cycles, so collections would only rescan them.
-            gc.freeze()
-            gc.set_threshold(100_000, 5, 5)
+            tune_heap()
             intakes = [_in_thread(intake.run, stop_threads) for intake in (self._records, self._labels)]
             _in_thread(self._probe_broker, stop_threads)
             jobs: list[Coroutine[Any, Any, Any]] = [
