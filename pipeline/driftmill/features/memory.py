@@ -1,5 +1,7 @@
 """The raw rows from which a learner is rebuilt when its encoding changes."""
 
+import copy
+
 import numpy as np
 
 from driftmill.features.fields import join_common
@@ -45,8 +47,8 @@ class Memory(Stateful):
         return sum(rows.numbers.nbytes + rows.categories.nbytes for rows, _ in self.parts)
 
     def copy(self) -> "Memory":
-        twin = Memory(self.capacity)
-        twin.parts, twin.fresh = list(self.parts), self.fresh
+        twin = copy.copy(self)
+        twin.parts = list(self.parts)
         return twin
 
     def add(self, rows: Rows, classes: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """A heavy-tailed Gaussian for each class, on the most relevant columns."""
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from driftmill.learners.auto.window import Window
 from driftmill.state import Stateful
@@ -25,7 +26,9 @@ class Gaussians(Stateful):
             means[index] = mean = members.sum(axis=1) / max(int(counts[index]), 1)
             members -= mean[:, None]
             scatters[index] = members @ members.T
-        roots = np.linalg.inv(np.linalg.cholesky(_shrunk(scatters, counts)))
+        roots = np.array(
+            [dtrtri(each, lower=True)[0] for each in np.linalg.cholesky(_shrunk(scatters, counts))]
+        )
         self.whiten = roots.reshape(-1, width).astype(np.float32)
         self.centres = (roots @ means[:, :, None]).reshape(-1, 1).astype(np.float32)
         heights = np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1) + np.log(counts + 1e-30)

@@ -2,8 +2,10 @@
 
 import numpy as np
 from numba import njit
+from scipy.linalg.lapack import dpotri
 
 from driftmill.learners.auto.window import Window
+from driftmill.learners.networks.kernels import gaussian
 from driftmill.learners.networks.output import OutputLayer
 from driftmill.learners.networks.planes import random_planes
 from driftmill.state import Stateful
@@ -57,7 +59,8 @@ class Tracker(Stateful):
         """Steps go through the inverse of the features' moments, so correlated ones do not slow them."""
         rows, width = sample.shape
         moments = sample.T @ sample / rows + (0.05 + width / rows) * np.eye(width)
-        self.whitener = np.linalg.inv(moments).astype(np.float32)
+        lower = dpotri(np.linalg.cholesky(moments), lower=True)[0]
+        self.whitener = np.ascontiguousarray(lower + np.tril(lower, -1).T, np.float32)
 
     def learn(self, features: np.ndarray, y: np.ndarray, n_classes: int) -> None:
         if extra := n_classes - len(self.weights):
@@ -107,8 +110,7 @@ class PlaneExperts(Stateful):
 
     def _features(self, x: np.ndarray) -> np.ndarray:
         """The linear terms, a constant, and the planes' Gaussians at a height of 2."""
-        hidden = x @ self.normals
-        hidden -= self.offsets
-        hidden *= hidden
-        np.exp(np.float32(np.log(2)) - np.minimum(hidden, 20, out=hidden), out=hidden)
+        hidden = (x @ self.normals).astype(np.float32, copy=False)
+        gaussian(hidden, self.offsets)
+        hidden *= 2
         return np.concatenate([x.take(self.used, axis=1), np.ones((len(x), 1), np.float32), hidden], axis=1)
