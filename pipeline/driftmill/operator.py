@@ -22,6 +22,7 @@ from driftmill.scores import NAMED_CLASSES, Scores, named_counts
 from driftmill.state import Stateful
 
 OLDEST_CHUNK_SECONDS = 10.0
+_SHORTEST_CHUNK = 10
 
 
 @dataclass(eq=False)
@@ -64,11 +65,18 @@ class Operator(Stateful):
         policy = config.label_policy or self.learner._label_policy or DEFAULT_POLICY
         self.desk.configure(config, policy, partitions)
         self.chunk = config.chunk or DEFAULT_CHUNK
+        self.short_chunk = min(max(self.chunk // partitions, _SHORTEST_CHUNK), self.chunk)
 
     @property
     def room(self) -> int:
         """How many more records close the open chunk."""
-        return max(self.chunk - self.open.records, 1)
+        return max(self._closing_size - self.open.records, 1)
+
+    @property
+    def _closing_size(self) -> int:
+        """A partition's chunks fill slowly. Answers, and the first requests, wait no longer for that."""
+        is_awaited = self.open.late_labels or (self.desk.budget.is_open and self.learner._encoder is None)
+        return self.short_chunk if is_awaited else self.chunk
 
     def step(self, entry: Entry) -> Output:
         output = Output()
@@ -111,7 +119,7 @@ class Operator(Stateful):
             if alarm := self.monitor.watch_inputs(part.rows, self._row):
                 self._raise(alarm, output)
             start += len(part)
-            if self.open.records >= self.chunk:
+            if self.open.records >= self._closing_size:
                 self._close_chunk(output)
 
     def _predict(self, batch: Batch, seen: Assessment, output: Output) -> None:
@@ -161,7 +169,7 @@ class Operator(Stateful):
             self._open_chunk().late_labels += len(batch)
             self._add_lesson(learner, batch, seen, fair, guess, output)
             # Between two chunks of records there is nothing to wait for.
-            if self.open.late_labels >= self.chunk or not self.open.records:
+            if self.open.late_labels >= self.chunk or not 0 < self.open.records < self.short_chunk:
                 self._close_chunk(output)
 
     def _add_lesson(

@@ -47,9 +47,11 @@ class Storm:
     def __exit__(self, kind, *_):
         self.traffic.done.set()
         for worker in self.workers:
-            worker.kill()
             if kind:
+                worker.process.send_signal(signal.SIGUSR1)  # It prints where each thread stands.
+                time.sleep(0.5)
                 print(worker.output)
+            worker.kill()
 
     def inject(self, fault):
         """Returns once the fault has happened and the pipeline has resumed, or is about to."""

@@ -2,6 +2,7 @@
 sends itself that signal when it is next in the middle of that place's transaction.
 """
 
+import faulthandler
 import os
 import signal
 from pathlib import Path
@@ -48,4 +49,5 @@ def flush_with_trap(self):
 
 
 outbox.Outbox.__init__, outbox.Outbox.flush = open_with_trap, flush_with_trap
+faulthandler.register(signal.SIGUSR1)
 main()

@@ -15,6 +15,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from driftmill.config import Config
 from driftmill.entries import Entry
 from driftmill.runtime.connection import producer_settings
+from driftmill.runtime.deadline import call_within
 from driftmill.runtime.topics import MESSAGE_BYTES, USUAL_MESSAGE_BYTES, message_limit
 from driftmill.wire.log import encode_entry
 
@@ -39,8 +40,9 @@ class Outbox:
             "queue.buffering.max.messages": 0,
             "retry.backoff.ms": 10,
             "reconnect.backoff.max.ms": 1000,
-            # If its coordinator leaves the cluster, send_offsets_to_transaction ignores its timeout and
-            # waits for any connection to change state. Closing an idle one is such a change.
+            # Both spare most hangs in `transaction`: the first keeps a broker that is merely down in the
+            # client's cluster, and closing an idle connection wakes a call that waits for a departed one.
+            "metadata.recovery.strategy": "none",
             "connections.max.idle.ms": 5000,
             # A report for each prediction would cost more than sending it.
             "delivery.report.only.error": not note_offsets,
@@ -72,9 +74,10 @@ class Outbox:
         yield
         self.flush()
         if self._exactly_once:
-            self._producer.send_offsets_to_transaction(
-                offsets, group.consumer_group_metadata(), PATIENCE_SECONDS
-            )
+            # It ignores its timeout if the group's coordinator has left the cluster, and may never return.
+            # Without the commit that follows, it has no effect.
+            add_offsets, member = self._producer.send_offsets_to_transaction, group.consumer_group_metadata()
+            call_within(PATIENCE_SECONDS + 1, lambda: add_offsets(offsets, member, PATIENCE_SECONDS))
             self._producer.commit_transaction(PATIENCE_SECONDS)
         else:
             group.commit(offsets=offsets, asynchronous=False)

@@ -1,0 +1,23 @@
+import threading
+
+import pytest
+from confluent_kafka import KafkaException
+
+from driftmill.errors import UserError
+from driftmill.runtime import deadline
+
+
+def test_a_calls_own_error_comes_through():
+    with pytest.raises(ZeroDivisionError):
+        deadline.call_within(60, lambda: 1 / 0)
+
+
+def test_calls_that_hang_are_given_up_but_only_so_many(monkeypatch):
+    monkeypatch.setattr(deadline, "_MOST_ABANDONED", 1)
+    monkeypatch.setattr(deadline, "_abandoned", set())
+    released = threading.Event()
+    with pytest.raises(KafkaException, match="never returned"):
+        deadline.call_within(0, released.wait)
+    with pytest.raises(UserError, match="restart the worker"):
+        deadline.call_within(0, released.wait)
+    released.set()
