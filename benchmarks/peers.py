@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import tables
-from benchmarks.contenders import CHUNK, CONTENDERS, OURS, Stream, race
+from benchmarks.contenders import CONTENDERS, OURS, Stream, race
 from benchmarks.report import DOCS, publish, table
 
 PLOT = "images/peers.png"
@@ -92,12 +92,7 @@ def main() -> None:
     options = parser.parse_args()
     streams = {name: Stream(tables.load(name, options.rows, options.data)) for name in options.streams}
     accuracy, rate = measure(streams, list(dict.fromkeys(["auto", *options.peers])), options.repeats)
-    method = (
-        f"Streams: {len(streams)}, of up to {options.rows:,} rows. Runs of each: {options.repeats}."
-        f" Every label is given, in chunks of {CHUNK}, and the first chunk is not scored."
-        " Rates are geometric means. The peers get their rows ready-made, outside their time."
-    )
-    parts = [method, summary(accuracy, rate)]
+    parts = [f"Medians of {options.repeats} runs.", summary(accuracy, rate)]
     if accuracy.keys() - set(OURS):
         parts.append(by_stream(list(streams), accuracy, rate))
     if len(accuracy) < len(CONTENDERS) or set(streams) != set(tables.TWELVE):

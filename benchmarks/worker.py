@@ -104,7 +104,7 @@ def main():
         contenders = {
             "Plain Faust agent, no learner": lambda: bench.rival("faust", 30_000),
             "Faust around River's forest, 5% labels": lambda: bench.rival("river", 20_000),
-            "Bare confluent-kafka loop, no learner": lambda: bench.rival("bare", ROWS),
+            "Bare confluent-kafka loop, no learner": lambda: bench.rival("bare", TIMED_ROWS),
             "Worker, randpg, every label": bench.worker,
             "The same without exactly-once": lambda: bench.worker(exactly_once=False),
             "The same in Arrow blocks": lambda: bench.worker(form="arrow"),
