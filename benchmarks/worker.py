@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import psutil
 from confluent_kafka import Consumer, TopicPartition
 
@@ -95,6 +96,10 @@ def peak(samples, start, end):
     return f"{max(sample[2] for sample in samples[first : last + 1]) / MB:.0f} MB"
 
 
+def spread(values, style):
+    return f"{np.median(values):{style}}", f"{values.min():{style}} to {values.max():{style}}"
+
+
 def main():
     parser = tables.parser(__doc__)
     parser.add_argument("--repeats", type=int, default=3)
@@ -127,21 +132,22 @@ def main():
         bench.worker(program=[Path(__file__).with_name("metered_worker.py")])
         metrics_share = float(re.search(r"metrics share (\S+)", bench.running[0].output)[1])
 
-    rates = {name: [rate(samples) for samples in each] for name, each in runs.items()}
-    faust, river, bare, worker, loose, arrow, _, auto, one, two = map(max, rates.values())
-    spread = [(name, f"{max(r):,.0f}", f"{min(r):,.0f}") for name, r in rates.items()]
+    rates = {name: np.array([rate(samples) for samples in each]) for name, each in runs.items()}
+    faust, river, bare, worker, loose, arrow, _, auto, one, two = rates.values()
+    # Within each round, since the machine's speed changes more between rounds.
     ratios = [
-        ("Worker to plain Faust", f"{worker / faust:.1f}", "20"),
-        ("Worker to the bare loop", f"{worker / bare:.2f}", "0.5"),
-        ("auto at 5% to Faust around River", f"{auto / river:.1f}", "10"),
-        ("With exactly-once to without", f"{worker / loose:.2f}", "0.8"),
-        ("Arrow to JSON", f"{arrow / worker:.1f}", "4"),
-        ("Two workers to one", f"{two / one:.2f}", "0.85"),
-        ("CPU time outside metrics, scraped four times a second", f"{1 - metrics_share:.3f}", "0.97"),
+        ("Worker to plain Faust", *spread(worker / faust, ".1f"), "20"),
+        ("Worker to the bare loop", *spread(worker / bare, ".2f"), "0.5"),
+        ("auto at 5% to Faust around River", *spread(auto / river, ".1f"), "10"),
+        ("With exactly-once to without", *spread(worker / loose, ".2f"), "0.8"),
+        ("Arrow to JSON", *spread(arrow / worker, ".1f"), "4"),
+        ("Two workers to one", *spread(two / one, ".2f"), "0.85"),
+        ("CPU time outside metrics, scraped four times a second", f"{1 - metrics_share:.3f}", "", "0.97"),
     ]
+    header = ["Records per CPU-second", f"Median of {options.repeats} rounds", "Range"]
     parts = [
-        table(["Records per CPU-second", f"Best of {options.repeats} runs", "Worst"], spread),
-        table(["Ratio of the best", "Measured", "Aim"], ratios),
+        table(header, [(name, *spread(each, ",.0f")) for name, each in rates.items()]),
+        table(["Ratio within a round", "Median", "Range", "Aim"], ratios),
     ]
     publish("benchmarks", "worker", "\n\n".join(parts))
     stretches = [(100_000, 300_000), (300_000, 650_000), (650_000, ROWS)]

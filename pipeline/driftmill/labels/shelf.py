@@ -10,7 +10,7 @@ from driftmill.state import Stateful
 
 _SEGMENTS = 8
 _SMALL_BLOCK = 64
-_BYTES_A_ROW = 400
+_BYTES_A_ROW = 320
 """Rows wider than this on average are kept in smaller number."""
 
 Place = tuple[Batch, int]

@@ -38,7 +38,7 @@ def consumer_settings(config: Config, group: str) -> dict[str, Any]:
         "isolation.level": "read_committed",
         "fetch.wait.max.ms": 100,
         "fetch.queue.backoff.ms": 10,
-        "queued.max.messages.kbytes": 16_384,
+        "queued.max.messages.kbytes": 8192,
     }
 
 

@@ -21,7 +21,7 @@ from driftmill.runtime.throttle import Throttle
 from driftmill.runtime.turns import TURN
 
 _ROUND_SECONDS = 0.05
-_ROUND_ROWS = 10_000
+_ROUND_ROWS = 6000
 _ROUND_STEPS = 16
 _HELD_POLL_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
