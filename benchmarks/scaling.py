@@ -55,11 +55,13 @@ class Run:
 
 
 def by_rows(learner: str) -> list[list[str]]:
-    run, timed = Run(learner, LONG_COLUMNS), REPEATS * TIMED_ROWS
-    figures = []
-    for rows in (LONG_ROWS, 9 * LONG_ROWS):
-        run.advance(rows - timed)
-        figures.append((run.settled_cost(), *run.megabytes()))
+    young, old, sizes = Run(learner, LONG_COLUMNS), Run(learner, LONG_COLUMNS), []
+    for run, rows in ((young, LONG_ROWS), (old, LONG_ROWS), (old, 9 * LONG_ROWS)):
+        run.advance(rows)
+        sizes.append(run.megabytes())
+    # In turns, so that a change in the machine's speed slows both alike.
+    costs = np.median([[run.advance(TIMED_ROWS) for run in (young, old)] for _ in range(3 * REPEATS)], axis=0)
+    figures = [(cost, *size) for cost, size in zip(costs, sizes[1:], strict=True)]
     titles = ("microseconds a row", "snapshot, MB", "process, MB")
     return [
         [f"{learner}: {title}", f"{early:.1f}", f"{late:.1f}", f"{late / early:.2f}"]
