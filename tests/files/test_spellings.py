@@ -119,7 +119,7 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
         (CLEAN.encode("cp1252"), "--encoding cp1252"),
         (CLEAN.encode("utf-16"), "--encoding utf-16"),
         (CLEAN + "\0", "line 5 holds a NUL"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (b"PK\x03\x04....", "Excel"),
         ('[\n  {"a": 1}\n]', "one JSON document"),
         ('{\n  "a": 1\n}', "one JSON document"),
