@@ -19,7 +19,7 @@ def doubts(proba: np.ndarray) -> np.ndarray:
     return found
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
 def cover(x: np.ndarray, gaps: np.ndarray, picked: np.ndarray) -> None:
     """Lowers each row's gap, a squared distance, to that from the nearest picked row."""
     for pick in picked:
@@ -30,7 +30,7 @@ def cover(x: np.ndarray, gaps: np.ndarray, picked: np.ndarray) -> None:
             gaps[row] = min(gaps[row], gap)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 def pick_best(
     x: np.ndarray, gaps: np.ndarray, values: np.ndarray, count: int, least_gap: float, half_gap: float
 ) -> np.ndarray:

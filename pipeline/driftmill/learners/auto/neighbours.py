@@ -16,7 +16,7 @@ _DOZING_ROWS = 1280
 """How far back the scan goes while the longest horizon has little weight: enough to earn more."""
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=False)
 def _measure(query: np.ndarray, block: np.ndarray, out: np.ndarray) -> None:
     """Weighted Manhattan distances to one block. The constant inner loops unroll and vectorise."""
     for place in range(_BLOCK):
