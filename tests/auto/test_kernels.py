@@ -25,7 +25,7 @@ def rows(count, width=5, seed=0):
     ("count", "width", "is_awake"), [(3, 1, True), (129, 8, True), (1500, 7, True), (1500, 7, False)]
 )
 def test_neighbours_match_a_full_sort(count, width, is_awake):
-    (x, y), queries = rows(count, width), rows(20, width, seed=1)[0]
+    (x, y), queries = rows(count, width), rows(21, width, seed=1)[0]
     relevance = np.arange(1, width + 1) / np.arange(1, width + 1).sum()
     votes = np.zeros((3, CLASSES, len(queries)), np.float32)
     neighbours.vote(queries, Window(x, y, count), relevance, is_awake, votes)

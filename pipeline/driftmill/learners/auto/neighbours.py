@@ -4,34 +4,47 @@ import numpy as np
 from numba import njit
 
 from driftmill.learners.auto.window import Window
+from driftmill.learners.bits import lowest_bit
 
 NEIGHBOURS = 8
 HORIZONS = np.array([128, 640, 1 << 30])
 """Each expert votes among this many of the newest rows. A scan moves a whole block at a time."""
 _BLOCK = 128
 _LANES = 8
+_WORD = 64
 _MOST_COLUMNS = 256
 _KEPT_RELEVANCE = 0.93
 _DOZING_ROWS = 1280
 """How far back the scan goes while the longest horizon has little weight: enough to earn more."""
 
 
-@njit(cache=True, nogil=True, fastmath=False)
-def _measure(query: np.ndarray, block: np.ndarray, out: np.ndarray) -> None:
-    """Weighted Manhattan distances to one block. The constant inner loops unroll and vectorise."""
-    for place in range(_BLOCK):
+@njit(cache=True, nogil=True)
+def _measure(pair: np.ndarray, block: np.ndarray, out: np.ndarray) -> None:
+    """Manhattan distances from two queries to a block, which is thus read half as often.
+
+    The constant inner loops unroll and vectorise.
+    """
+    for place in range(2 * _BLOCK):
         out[place] = 0
-    for group in range(len(block) // _LANES):
-        first = np.uint64(group * _LANES)
+    for first in range(0, pair.shape[1], _LANES):
+        one, other, values = pair[0, first:], pair[1, first:], block[first * _BLOCK :]
         for place in range(_BLOCK):
-            total = out[place]
+            to_one = to_other = np.float32(0)
             for lane in range(_LANES):
-                column = first + np.uint64(lane)
-                total += abs(query[column] - block[column, place])
-            out[place] = total
+                to_one += abs(one[lane] - values[lane * _BLOCK + place])
+                to_other += abs(other[lane] - values[lane * _BLOCK + place])
+            out[place] += to_one
+            out[_BLOCK + place] += to_other
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True)
+def _aligned_zeros(count: int) -> np.ndarray:
+    """Starts on a cache line, so that no vector load straddles two."""
+    room = np.zeros(count + 16, np.float32)
+    return room[-np.int64(room.ctypes.data) % 64 // 4 :][:count]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _vote(
     x: np.ndarray,
     columns: np.ndarray,
@@ -43,11 +56,10 @@ def _vote(
 ) -> None:
     """Scans from the newest block back, so each horizon's neighbours are the best so far."""
     width = (len(used) + _LANES - 1) // _LANES * _LANES
-    queries = np.zeros((len(x), width), np.float32)
+    queries = np.zeros((len(x) + 1, width), np.float32)
     nearest = np.full((len(x), NEIGHBOURS), np.float32(1e30))
     votes = np.zeros((len(x), NEIGHBOURS), np.int32)
-    block = np.zeros((width, _BLOCK), np.float32)
-    distances = np.zeros(_BLOCK, np.float32)
+    block, distances = _aligned_zeros(width * _BLOCK), _aligned_zeros(2 * _BLOCK)
     for row in range(len(x)):
         for column in range(len(used)):
             queries[row, column] = x[row, used[column]] * weights[column]
@@ -55,25 +67,28 @@ def _vote(
     for end in range(len(classes), oldest, -_BLOCK):
         start = max(end - _BLOCK, oldest)
         for column in range(len(used)):
-            source, target, weight = columns[used[column], start:end], block[column], weights[column]
+            source, target = columns[used[column], start:end], block[column * _BLOCK :]
             for place in range(end - start):
-                target[place] = source[place] * weight
+                target[place] = source[place] * weights[column]
         for row in range(len(x)):
-            _measure(queries[row], block, distances)
-            worst, closer = nearest[row, NEIGHBOURS - 1], np.int32(0)
-            for place in range(_BLOCK):
-                closer |= np.int32(distances[place] < worst)
-            if not closer:
-                continue
-            for back in range(end - start):
-                distance = distances[np.uint64(end - start - 1 - back)]
-                if distance < worst:
-                    rank = NEIGHBOURS - 1
+            if row % 2 == 0:
+                _measure(queries[row : row + 2], block, distances)
+            for newest in range(_BLOCK - 1, 0, -_WORD):
+                # A bit for each row that is near enough, newest lowest, so that the others cost no branch.
+                first, worst, closer = row % 2 * _BLOCK + newest - _WORD + 1, nearest[row, -1], np.uint64(0)
+                for place in range(_WORD):
+                    is_closer = distances[np.uint64(first + place)] < worst
+                    closer |= np.uint64(is_closer) << np.uint64(_WORD - 1 - place)
+                while closer:
+                    found = newest - lowest_bit(closer)
+                    closer &= closer - np.uint64(1)
+                    distance, rank = distances[row % 2 * _BLOCK + found], NEIGHBOURS - 1
+                    if distance >= nearest[row, rank] or start + found >= end:
+                        continue
                     while rank and distance < nearest[row, rank - 1]:
                         nearest[row, rank], votes[row, rank] = nearest[row, rank - 1], votes[row, rank - 1]
                         rank -= 1
-                    nearest[row, rank], votes[row, rank] = distance, classes[end - 1 - back]
-                    worst = nearest[row, NEIGHBOURS - 1]
+                    nearest[row, rank], votes[row, rank] = distance, classes[start + found]
         while horizon < len(HORIZONS) and (start == oldest or len(classes) - start >= HORIZONS[horizon]):
             for row in range(len(x)):
                 for rank in range(min(NEIGHBOURS, len(classes))):

@@ -14,6 +14,7 @@ CLASS = THRESHOLD
 """In a leaf, the one class of its rows, or `MIXED` if they differ but cannot be told apart."""
 MIXED = -1
 SAMPLE = 192
+"""Rows on which a split is judged. Under 256, so that a class's count fits a byte."""
 _MIXED_VOTERS = 32
 _kernel = njit(cache=True, nogil=True, error_model="numpy")
 _INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
@@ -93,10 +94,18 @@ def _best_split(rows: np.ndarray, work: Work) -> tuple[int, Any]:
         threshold = np.float32(low + (high - low) * (0.1 + _below(seed, 1024) * (0.8 / 1024)))
         if threshold >= high:
             threshold = low
-        for kind in range(kinds):
-            left[kind] = 0
-        for place in range(size):
-            left[_at(local[place])] += values[_at(sample[place])] <= threshold
+        if kinds <= 8:
+            # A byte for each class, so that the counts stay in one register.
+            packed = _at(0)
+            for place in range(size):
+                packed += _at(values[_at(sample[place])] <= threshold) << _at(8 * local[place])
+            for kind in range(kinds):
+                left[kind] = (packed >> _at(8 * kind)) & _at(255)
+        else:
+            for kind in range(kinds):
+                left[kind] = 0
+            for place in range(size):
+                left[_at(local[place])] += values[_at(sample[place])] <= threshold
         left_size = left_squares = right_squares = 0
         for kind in range(kinds):
             left_size += left[kind]
@@ -253,16 +262,12 @@ def renumber(
     trees: np.ndarray, sizes: np.ndarray, older: np.ndarray, places: np.ndarray, out: np.ndarray
 ) -> None:
     """Relinks the leaves into `out` after row r of the window has moved to `places[r]`, or -1 if dropped."""
+    # For each row, the new place of it or of the next in its list that stays. The last slot answers for -1.
+    heirs = np.full(len(places) + 1, -1, np.int32)
     for index in range(len(trees)):
+        for row in range(len(places)):
+            heirs[row] = heirs[older[index, row]]
+            if places[row] >= 0:
+                out[index, _at(places[row])], heirs[row] = heirs[row], places[row]
         for node in range(sizes[index]):
-            row, last = trees[index, node, HEAD], -1
-            trees[index, node, HEAD] = -1
-            while row >= 0:
-                place = places[_at(row)]
-                if place >= 0:
-                    if last < 0:
-                        trees[index, node, HEAD] = place
-                    else:
-                        out[index, _at(last)] = place
-                    last = place
-                row = older[index, _at(row)]
+            trees[index, node, HEAD] = heirs[trees[index, node, HEAD]]

@@ -3,24 +3,12 @@
 import numpy as np
 from numba import njit
 
+from driftmill.learners.bits import count_bits, lowest_bit
+
 LEVELS = 20
 REACH = 4
 """A vertex agrees with a row whose level is at most this far from its own."""
 _NONE, _ONE, _ALL = np.uint64(0), np.uint64(1), ~np.uint64(0)
-_PAIRS, _NIBBLES, _BYTES, _BYTE_SUM = (np.uint64(int(byte * 8, 16)) for byte in ("55", "33", "0f", "01"))
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _count(bits: np.uint64) -> np.int64:
-    # LLVM knows this idiom and emits the processor's own instruction.
-    bits -= (bits >> _ONE) & _PAIRS
-    bits = (bits & _NIBBLES) + ((bits >> np.uint64(2)) & _NIBBLES)
-    return np.int64((((bits + (bits >> np.uint64(4))) & _BYTES) * _BYTE_SUM) >> np.uint64(56))
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _lowest(bits: np.uint64) -> np.int64:
-    return _count(~bits & (bits - _ONE))
 
 
 @njit(cache=True, nogil=True)
@@ -83,8 +71,8 @@ def tally(matches: np.ndarray, labels: np.ndarray, class_rows: np.ndarray) -> tu
     for edge in range(len(labels)):
         for word in range(matches.shape[1]):
             own = class_rows[labels[edge], word]
-            right[edge] += _count(matches[edge, word] & own)
-            wrong[edge] += _count(matches[edge, word] & ~own)
+            right[edge] += count_bits(matches[edge, word] & own)
+            wrong[edge] += count_bits(matches[edge, word] & ~own)
     return right, wrong
 
 
@@ -98,7 +86,7 @@ def vote(matches: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: 
             for word in range(matches.shape[1]):
                 bits = matches[edge, word]
                 while bits != _NONE:
-                    target[np.uint64(64 * word + _lowest(bits))] += weight
+                    target[np.uint64(64 * word + lowest_bit(bits))] += weight
                     bits &= bits - _ONE
     return votes
 
@@ -115,7 +103,7 @@ def credit(
             for word in range(matches.shape[1]):
                 bits = matches[edge, word] & class_rows[labels[edge], word]
                 while bits != _NONE:
-                    total += worth[np.uint64(64 * word + _lowest(bits))]
+                    total += worth[np.uint64(64 * word + lowest_bit(bits))]
                     bits &= bits - _ONE
             credits[edge] = weights[edge] * total
     return credits
