@@ -71,11 +71,14 @@ def by_stream(titles: Sequence[str], accuracy: Results, rate: Results) -> str:
 def plot(accuracy: Results, rate: Results) -> None:
     figure = Figure(figsize=(8, 4.8), layout="constrained")
     axes = figure.add_subplot(xscale="log", xlabel="Rows a CPU-second", ylabel="Mean accuracy, %")
-    for name in accuracy:
-        point = geometric_mean(rate[name]), 100 * accuracy[name].mean()
+    points = {name: (geometric_mean(rate[name]), 100 * accuracy[name].mean()) for name in accuracy}
+    for name, point in points.items():
         colour, marker = ("#0b63b6", "o") if name in OURS else ("#666666", "s")
         axes.plot(*point, marker, color=colour)
-        axes.annotate(name, point, (6, -3), textcoords="offset points", color=colour, fontsize=9)
+        # A name goes on the left where another point stands in its way on the right.
+        is_crowded = any(1 < x / point[0] < 2.7 and abs(y - point[1]) < 0.6 for x, y in points.values())
+        offset, side = ((-6, -3), "right") if is_crowded else ((6, -3), "left")
+        axes.annotate(name, point, offset, textcoords="offset points", ha=side, color=colour, fontsize=9)
     axes.set_title("driftmill (blue circles) and its peers (grey squares)")
     axes.margins(x=0.2, y=0.08)
     axes.grid(alpha=0.25)
