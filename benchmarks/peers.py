@@ -75,9 +75,9 @@ def plot(accuracy: Results, rate: Results) -> None:
     for name, point in points.items():
         colour, marker = ("#0b63b6", "o") if name in OURS else ("#666666", "s")
         axes.plot(*point, marker, color=colour)
-        # A name goes on the left where another point stands in its way on the right.
+        # A name goes above where another point stands in its way on the right.
         is_crowded = any(1 < x / point[0] < 2.7 and abs(y - point[1]) < 0.6 for x, y in points.values())
-        offset, side = ((-6, -3), "right") if is_crowded else ((6, -3), "left")
+        offset, side = ((0, 6), "center") if is_crowded else ((6, -3), "left")
         axes.annotate(name, point, offset, textcoords="offset points", ha=side, color=colour, fontsize=9)
     axes.set_title("driftmill (blue circles) and its peers (grey squares)")
     axes.margins(x=0.2, y=0.08)
