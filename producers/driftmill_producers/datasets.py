@@ -1,6 +1,5 @@
 """Data sets by name: fetched through scikit-learn or generated, then kept as gzipped CSV."""
 
-import os
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from driftmill.cache import cache_directory
 from driftmill.errors import UserError
 from driftmill_producers import generators
 
@@ -85,8 +85,7 @@ def dataset_names() -> list[str]:
 
 
 def cache_path(name: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache.absolute() / "driftmill" / "datasets-1" / f"{name}.csv.gz"
+    return cache_directory() / "datasets-1" / f"{name}.csv.gz"
 
 
 def dataset_path(name: str) -> Path:

@@ -9,6 +9,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from driftmill.cache import cache_directory
 from driftmill.errors import UserError
 
 KAFKA_VERSION = "4.1.2"
@@ -38,8 +39,7 @@ def find_java() -> str:
 
 def jar_directory() -> Path:
     """Where the jars are cached. It exists only once all of them are there."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache.absolute() / "driftmill" / f"kafka-{KAFKA_VERSION}"
+    return cache_directory() / f"kafka-{KAFKA_VERSION}"
 
 
 def fetch_jars() -> Path:
