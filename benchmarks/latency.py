@@ -18,6 +18,7 @@ from tests.pipeline import Worker, configured, wait_until
 RATE = 5000
 BURST = 50
 WARM_SECONDS, STEADY_SECONDS = 5, 30
+FORMATS = ((0, "ms"), (0, "ms"), (1, "s"), (1, "s"))
 
 
 class Flow:
@@ -92,16 +93,29 @@ def measure(address, covertype, messages, learner):
         flow.waits(flow.count + 3 * RATE, flow.count + 4 * RATE)
         handover = flow.interruption(workers[0].stop)
     median, slow = np.quantile(waits, [0.5, 0.99]) * 1000
-    return learner, f"{median:.0f} ms", f"{slow:.0f} ms", f"{restart:.1f} s", f"{handover:.1f} s"
+    return median, slow, restart, handover
+
+
+def summary(rounds):
+    """Each figure's median over the rounds, with its range."""
+    return [
+        f"{np.median(figures):.{digits}f} {unit} ({min(figures):.{digits}f} to {max(figures):.{digits}f})"
+        for figures, (digits, unit) in zip(np.transpose(rounds), FORMATS, strict=True)
+    ]
 
 
 def main():
-    covertype = rig.Covertype(tables.parser(__doc__).parse_args().data)
+    parser = tables.parser(__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    options, rows = parser.parse_args(), []
+    covertype = rig.Covertype(options.data)
     messages = list(covertype.json(120 * RATE, labelled=False))
     with rig.broker() as address:
-        rows = [measure(address, covertype, messages, learner) for learner in ("randpg", "auto")]
+        for learner in ("randpg", "auto"):
+            rounds = [measure(address, covertype, messages, learner) for _ in range(options.repeats)]
+            rows.append((learner, *summary(rounds)))
     header = [
-        "Learner",
+        f"Median of {options.repeats} rounds (range)",
         "Median wait",
         "99th percentile",
         "After kill -9 and restart",

@@ -1,6 +1,6 @@
 """Live accuracy at a 5% budget on one partition and on four, with `replay` answering the requests."""
 
-import statistics
+import numpy as np
 
 from benchmarks import rig, tables
 from benchmarks.report import publish, table
@@ -33,18 +33,21 @@ def accuracy(address, name, data, partitions):
 
 def main():
     parser = tables.parser(__doc__)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=5)
     options, rows = parser.parse_args(), []
     with rig.broker() as address:
         for name in STREAMS:
-            one, four = (
-                statistics.mean(
-                    accuracy(address, name, options.data, partitions) for _ in range(options.repeats)
-                )
-                for partitions in (1, 4)
+            one, four = np.transpose(
+                [
+                    [accuracy(address, name, options.data, partitions) for partitions in (1, 4)]
+                    for _ in range(options.repeats)
+                ]
             )
-            rows.append((name, f"{one:.1f}%", f"{four:.1f}%", f"{four - one:+.1f}"))
-    publish("benchmarks", "scale-out", table(["Stream", "One partition", "Four", "Points"], rows))
+            gaps = four - one
+            spread = f"{gaps.min():+.1f} to {gaps.max():+.1f}"
+            rows.append((name, f"{one.mean():.1f}%", f"{four.mean():.1f}%", f"{gaps.mean():+.2f}", spread))
+    header = [f"Mean of {options.repeats} rounds", "One partition", "Four", "Points", "Range"]
+    publish("benchmarks", "scale-out", table(header, rows))
 
 
 if __name__ == "__main__":
