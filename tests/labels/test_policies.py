@@ -3,14 +3,15 @@ import json
 import numpy as np
 import pytest
 
-from driftmill.entries import Records
+from driftmill.entries import Records, Tick
 from driftmill.rows import Batch, Rows, objects
 from tests.streams import accuracy, as_batch, operator, played, points
 
 
-def trained(policy="mixed", budget=0.05, spread=4.0):
-    op = operator(label_budget=budget, label_policy=policy)
+def trained(policy="mixed", budget=0.05, spread=4.0, partitions=1):
+    op = operator("randpg", 0, partitions, label_budget=budget, label_policy=policy)
     played(op, as_batch(*points(3000, spread=spread)), all_labels=False)
+    op.step(Tick(3.0, quiet=True))
     return op
 
 
@@ -21,11 +22,18 @@ def requests(op, x):
 @pytest.mark.parametrize("policy", ["mixed", "novelty"])
 @pytest.mark.parametrize("budget", [0.005, 0.05])
 @pytest.mark.parametrize("fields", [[0], [0, 4], [3, 4, 5]])
-def test_one_row_of_a_far_new_class_is_asked_about_in_its_chunk(policy, budget, fields):
+@pytest.mark.parametrize("partitions", [1, 4])
+def test_one_row_of_a_far_new_class_is_asked_about_in_its_chunk(policy, budget, fields, partitions):
     x, _ = points(100, seed=1)
     x[37, fields] += 30
-    reasons = {request.id: request.reason for request in requests(trained(policy, budget), x)}
-    assert reasons.get(3037) == "novel"
+    asked = requests(trained(policy, budget, partitions=partitions), x)
+    assert {request.id: request.reason for request in asked}.get(3037) == "novel"
+
+
+def test_partitions_share_the_first_reserve():
+    op = trained(partitions=4)
+    # One label of the head start, and one saved since.
+    assert op.status().label_credit == pytest.approx(2)
 
 
 @pytest.mark.parametrize("policy", ["mixed", "novelty", "uncertainty"])

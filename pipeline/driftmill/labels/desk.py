@@ -51,6 +51,7 @@ class Desk(Stateful):
     def configure(self, config: OperatorConfig, policy: str, partitions: int) -> None:
         if policy != self.policy_name:
             self.policy, self.policy_name = make_policy(policy), policy
+            self.policy.divide(partitions)
         self.operator = config.name or config.learner
         self.budget.configure(config, partitions)
 

@@ -70,6 +70,9 @@ class Policy(Stateful):
     follows_up: ClassVar[bool] = False
     """Whether `choose` is also called, with no rows, for a chunk that has no unlabelled ones."""
 
+    def divide(self, partitions: int) -> None:
+        """Called on a new policy, which is one of so many that share a budget."""
+
     def choose(
         self,
         batch: Batch,

@@ -72,6 +72,10 @@ class SelectivePolicy(Policy):
         self.due = {AT_RANDOM: 0.0, CHECK: 0.0}
         """Fractions of a request, carried to the next chunk."""
 
+    def divide(self, partitions: int) -> None:
+        # Whole reserves would add up to much of the head start. One label still pays for a novel row.
+        self.reserve = max(self.reserve / partitions, 1.0)
+
     def choose(
         self,
         batch: Batch,
