@@ -11,8 +11,8 @@ from benchmarks import tables
 from benchmarks.playing import Played, played
 from benchmarks.report import DOCS, publish, table
 from driftmill.config import DEFAULT_CHUNK, OperatorConfig
-from driftmill.entries import Labelled, Records
-from driftmill.operator import Operator
+from driftmill.entries import Entry, Labelled, Records
+from driftmill.operator import Operator, Output
 from driftmill.rows import Batch
 
 LEARNER = "auto"
@@ -98,20 +98,25 @@ def _partitioned(batch: Batch) -> np.ndarray:
     homes = np.random.default_rng(0).integers(PARTITIONS, size=len(batch))
     right = np.zeros(len(batch), bool)
     due: deque[tuple[int, Labelled]] = deque()
+
+    def step(operator: Operator, entry: Entry, row: int) -> Output:
+        """An answer, too, can close a chunk and so lead to requests."""
+        output = operator.step(entry)
+        for asked in output.asked:
+            answers = batch[asked.batch.ids.astype(int)]
+            due.append((row + DELAY, Labelled(0.0, answers, asked.at_random, operator.partition)))
+        return output
+
     for start in range(0, len(batch), DEFAULT_CHUNK):
         rows = np.arange(start, min(start + DEFAULT_CHUNK, len(batch)))
         for home, operator in enumerate(operators):
             own = rows[homes[rows] == home]
-            output = operator.step(Records(0.0, batch[own].with_labels(None)))
+            output = step(operator, Records(0.0, batch[own].with_labels(None)), start)
             right[own] = np.array(output.predictions, object) == batch.labels[own]
-            for asked in output.asked:
-                due.append(
-                    (start + DELAY, Labelled(0.0, batch[asked.batch.ids.astype(int)], asked.at_random, home))
-                )
         while due and due[0][0] <= start:
             _, answers = due.popleft()
             for operator in operators:
-                operator.step(answers)
+                step(operator, answers, start)
     return right
 
 
