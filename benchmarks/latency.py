@@ -9,7 +9,7 @@ import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from benchmarks import rig, tables
-from benchmarks.report import publish, table
+from benchmarks.report import publish, spread, table
 from driftmill.events import Prediction
 from driftmill.runtime.connection import consumer_settings, producer_settings
 from driftmill.runtime.topics import ensure_topics
@@ -18,7 +18,7 @@ from tests.pipeline import Worker, configured, wait_until
 RATE = 5000
 BURST = 50
 WARM_SECONDS, STEADY_SECONDS = 5, 30
-FORMATS = ((0, "ms"), (0, "ms"), (1, "s"), (1, "s"))
+FORMATS = ((".0f", "ms"), (".0f", "ms"), (".1f", "s"), (".1f", "s"))
 
 
 class Flow:
@@ -98,10 +98,9 @@ def measure(address, covertype, messages, learner):
 
 def summary(rounds):
     """Each figure's median over the rounds, with its range."""
-    return [
-        f"{np.median(figures):.{digits}f} {unit} ({min(figures):.{digits}f} to {max(figures):.{digits}f})"
-        for figures, (digits, unit) in zip(np.transpose(rounds), FORMATS, strict=True)
-    ]
+    for figures, (style, unit) in zip(np.transpose(rounds), FORMATS, strict=True):
+        median, extremes = spread(figures, style)
+        yield f"{median} {unit} ({extremes})"
 
 
 def main():

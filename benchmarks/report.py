@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 DOCS = Path(__file__).parents[1] / "docs"
 
 
@@ -10,6 +12,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A Markdown table whose first column is text and whose others are aligned as figures."""
     lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def spread(values: np.ndarray, style: str) -> tuple[str, str]:
+    """The median and the range, each number in this format."""
+    return f"{np.median(values):{style}}", f"{values.min():{style}} to {values.max():{style}}"
 
 
 def publish(page: str, section: str, markdown: str) -> None:

@@ -13,7 +13,7 @@ import psutil
 from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks import rig, tables
-from benchmarks.report import publish, table
+from benchmarks.report import publish, spread, table
 from driftmill.config import OperatorConfig, Topics
 from driftmill.runtime.connection import consumer_settings
 from driftmill.runtime.topics import ensure_topics
@@ -94,10 +94,6 @@ def peak(samples, start, end):
     """The most memory while rows `start` to `end` were done, with the sample that ends the stretch."""
     first, last = (next(i for i, sample in enumerate(samples) if sample[0] >= rows) for rows in (start, end))
     return f"{max(sample[2] for sample in samples[first : last + 1]) / MB:.0f} MB"
-
-
-def spread(values, style):
-    return f"{np.median(values):{style}}", f"{values.min():{style}} to {values.max():{style}}"
 
 
 def main():
