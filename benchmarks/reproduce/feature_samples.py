@@ -12,6 +12,7 @@ from benchmarks import tables
 from benchmarks.report import publish, table
 from benchmarks.reproduce.findings import plot, verdicts
 from driftmill.config import OperatorConfig
+from driftmill.entries import Tick
 from driftmill.offline import play
 from driftmill.operator import Operator
 from driftmill.rows import Batch
@@ -87,6 +88,7 @@ def stream_through(
         )
     )
     said = [guess for _, output in play(operator, [stream], share is None) for guess in output.predictions]
+    operator.step(Tick(operator.time, quiet=True))
     return scored(stream, np.array(said, object), chunk, operator.counts["labels_learned"])
 
 

@@ -46,6 +46,8 @@ class OpenChunk(Stateful):
         self.records = 0
         self.late_labels = 0
         self.lessons: list[Lesson] = []
+        self.own_labels = 0
+        """How many rows of the lessons are this partition's to count, once they are learned."""
         self.unlabelled: list[tuple[Batch, Assessment]] = []
         """The records that came with no label; for a clusterer, all of them."""
 

@@ -191,7 +191,7 @@ class Operator(Stateful):
                 output.refused += zip(refused.ids.tolist(), refused.labels.tolist(), strict=True)
                 self.counts["labels_refused"] += len(refused)
         if guess is not None:
-            self.counts["labels_learned"] += len(lesson.classes)
+            self.open.own_labels += len(lesson.classes)
         if len(lesson.classes):
             self.open.lessons.append(lesson)
 
@@ -223,6 +223,7 @@ class Operator(Stateful):
             self._ask(learner, chunk.join_unlabelled() if chunk.unlabelled else None, chunk.records, output)
         if lesson:
             self._learn(learner, lesson, chunk.late_labels > 0, output)
+            self.counts["labels_learned"] += chunk.own_labels
             if not chunk.records:
                 self._ask(learner, None, 0, output)
 

@@ -23,9 +23,19 @@ def test_ten_records_are_predicted_at_once_and_learned_at_a_quiet_tick():
     first = op.step(Records(0.0, batch[:10]))
     assert (first.ids, first.predictions) == (list(range(10)), [None] * 10)
     op.step(Tick(1.0, quiet=False))
-    assert op.status().counts["chunks"] == 0
+    assert (op.status().counts["chunks"], op.status().counts["labels_learned"]) == (0, 0)
     op.step(Tick(2.0, quiet=True))
+    assert op.status().counts["labels_learned"] == 10
     assert accuracy(op.step(Records(3.0, batch[10:].with_labels(None))), batch[10:]) >= 0.7
+
+
+def test_late_labels_count_as_learned_only_once_their_chunk_has_closed():
+    op, batch = operator(), as_batch(*points(20))
+    op.step(Records(0.0, batch[:5].with_labels(None)))
+    op.step(late(batch[5:]))
+    assert op.status().counts["labels_learned"] == 0
+    op.step(Tick(1.0, quiet=True))
+    assert op.status().counts["labels_learned"] == 15
 
 
 def test_a_trickle_closes_its_chunk_by_age():
