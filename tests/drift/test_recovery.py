@@ -49,6 +49,17 @@ def test_a_burst_of_wrong_labels_does_not_cost_the_model():
     assert accuracy(output, truth, 3200, 4000) > accuracy(output, truth, 2000, 3000) - 0.03
 
 
+@pytest.mark.parametrize("burst", [100, 700])
+@pytest.mark.parametrize("learner", ["auto", "randpg", "pg", "elm", "hypernetwork", "feature-samples"])
+def test_a_burst_of_a_new_class_does_not_cost_the_old_ones(learner, burst):
+    x, classes = points(2500 + burst)
+    x[2000 : 2000 + burst, 5] += 6
+    batch, op = as_batch(x, classes), operator(learner)
+    batch.labels[2000 : 2000 + burst] = "scan"
+    played(op, batch[:-500])
+    assert accuracy(op.step(Records(99.0, batch[-500:].with_labels(None))), batch[-500:]) > 0.85
+
+
 @pytest.mark.parametrize("learner", ["auto", "pg", "elm", "hypernetwork", "feature-samples"])
 def test_every_classifier_recovers_under_a_budget(learner):
     x, classes = points(4500)

@@ -12,7 +12,6 @@ _MAX_CELLS = 4_000_000
 _LEAST_ROWS = 500
 _MAX_PARTS = 256
 _SPARES = 50
-_ABSENT_ROWS = 300
 _ABSENT_SPARES = 20
 
 
@@ -68,9 +67,9 @@ class Memory(Stateful):
         self._keep(newest_with_spares(self._classes(), count))
 
     def forget(self, count: int) -> None:
-        """Keeps the newest rows, and a few of each class that has been away too long to have changed."""
+        """Keeps the newest rows, and a few of each class not among them, as nothing shows that it changed."""
         classes = self._classes()
-        absent = np.flatnonzero(~np.isin(classes, classes[-max(count, _ABSENT_ROWS) :]))
+        absent = np.flatnonzero(~np.isin(classes, classes[-count:]))
         keep = np.arange(len(classes)) >= len(classes) - count
         for index in np.unique(classes[absent]):
             keep[absent[classes[absent] == index][-_ABSENT_SPARES:]] = True
