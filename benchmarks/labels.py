@@ -128,7 +128,7 @@ def main() -> None:
     sections = ("policies", "budgets", "partitions")
     parser = tables.parser(__doc__)
     parser.add_argument("--only", choices=sections, action="append")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=15)
     options = parser.parse_args()
     study = Study(options.data, options.seeds)
     for section in options.only or sections:
