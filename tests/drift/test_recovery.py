@@ -49,13 +49,14 @@ def test_a_burst_of_wrong_labels_does_not_cost_the_model():
     assert accuracy(output, truth, 3200, 4000) > accuracy(output, truth, 2000, 3000) - 0.03
 
 
-@pytest.mark.parametrize("burst", [100, 700])
+@pytest.mark.parametrize(("burst", "ordinary"), [(100, 0), (100, 3), (700, 0)])
 @pytest.mark.parametrize("learner", ["auto", "randpg", "pg", "elm", "hypernetwork", "feature-samples"])
-def test_a_burst_of_a_new_class_does_not_cost_the_old_ones(learner, burst):
+def test_a_burst_of_a_new_class_does_not_cost_the_old_ones(learner, burst, ordinary):
     x, classes = points(2500 + burst)
-    x[2000 : 2000 + burst, 5] += 6
+    scans = 2000 + np.random.default_rng(0).permutation(burst)[ordinary:]
+    x[scans, 5] += 6
     batch, op = as_batch(x, classes), operator(learner)
-    batch.labels[2000 : 2000 + burst] = "scan"
+    batch.labels[scans] = "scan"
     played(op, batch[:-500])
     assert accuracy(op.step(Records(99.0, batch[-500:].with_labels(None))), batch[-500:]) > 0.85
 

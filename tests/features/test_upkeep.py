@@ -105,9 +105,9 @@ def test_memory_is_bounded_under_ever_new_classes_and_ends_with_the_newest():
     assert memory.recall()[1][-SETTLED:].tolist() == list(range(9000, 10_000))
 
 
-def test_forgetting_spares_only_classes_that_are_not_among_the_kept_rows():
-    classes = np.array([2] * 100 + [0, 1] * 200 + [0] * 10)
+def test_forgetting_spares_only_classes_that_are_crowded_out():
+    classes = np.array([3] * 100 + [2] * 100 + [0, 1] * 50 + [2] + [0, 1] * 15)
     memory = Memory(SETTLED)
     memory.add(Rows.from_numbers(classes[:, None]), classes)
-    memory.forget(10)
-    assert memory.recall()[1].tolist() == [2] * 20 + [1] * 20 + [0] * 10
+    memory.forget(31)
+    assert memory.recall()[1].tolist() == [3] * 20 + [2] * 20 + [0, 1] * 15

@@ -12,7 +12,9 @@ _MAX_CELLS = 4_000_000
 _LEAST_ROWS = 500
 _MAX_PARTS = 256
 _SPARES = 50
-_ABSENT_SPARES = 20
+_CROWDED_OUT = 0.25
+"""Of its usual share of the rows. A class that has fallen so low shows too little to be learned afresh."""
+_CROWDED_SPARES = 20
 
 
 def newest_with_spares(classes: np.ndarray, count: int) -> np.ndarray:
@@ -67,12 +69,13 @@ class Memory(Stateful):
         self._keep(newest_with_spares(self._classes(), count))
 
     def forget(self, count: int) -> None:
-        """Keeps the newest rows, and a few of each class not among them, as nothing shows that it changed."""
+        """Keeps the newest rows, and a few of each class that others have crowded out of them."""
         classes = self._classes()
-        absent = np.flatnonzero(~np.isin(classes, classes[-count:]))
         keep = np.arange(len(classes)) >= len(classes) - count
-        for index in np.unique(classes[absent]):
-            keep[absent[classes[absent] == index][-_ABSENT_SPARES:]] = True
+        usual = np.bincount(classes) * keep.mean()
+        kept = np.bincount(classes[keep], minlength=len(usual))
+        for index in np.flatnonzero(kept <= _CROWDED_OUT * usual):
+            keep[np.flatnonzero(classes == index)[-_CROWDED_SPARES:]] = True
         self._keep(keep)
 
     def _room(self, rows: Rows) -> int:
