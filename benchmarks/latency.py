@@ -11,8 +11,8 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from benchmarks import rig, tables
 from benchmarks.report import publish, spread, table
 from driftmill.events import Prediction
-from driftmill.runtime.connection import consumer_settings, producer_settings
-from driftmill.runtime.topics import ensure_topics
+from driftmill.kafka.connection import consumer_settings, producer_settings
+from driftmill.kafka.topics import ensure_topics
 from tests.pipeline import Worker, configured, wait_until
 
 RATE = 5000

@@ -5,7 +5,8 @@ import time
 
 from driftmill.cli.main import main
 from driftmill.operator import Operator
-from driftmill.runtime import telemetry, telemetry_server
+from driftmill.telemetry import metrics as telemetry
+from driftmill.telemetry import server as telemetry_server
 
 spent = []
 

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import tables
 from benchmarks.contenders import CHUNK, Stream, race
 from benchmarks.report import publish, table
-from driftmill.features.encoder import Encoder
 from driftmill.learners.registry import make_learner
+from driftmill.model.encoder import Encoder
 from driftmill.rows import Batch
 
 NODES, REPEATS = 200, 3

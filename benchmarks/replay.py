@@ -17,10 +17,10 @@ from confluent_kafka import Producer
 
 from benchmarks import report, tables
 from driftmill.config import Config, Fields
+from driftmill.devbroker.broker import LocalBroker
+from driftmill.kafka.connection import connect, producer_settings
+from driftmill.kafka.topics import ensure_topics
 from driftmill.records.decoder import RecordDecoder
-from driftmill.runtime.connection import connect, producer_settings
-from driftmill.runtime.local_broker import LocalBroker
-from driftmill.runtime.topics import ensure_topics
 from driftmill_producers.replay.encoding import arrow_messages, json_messages
 from driftmill_producers.replay.job import Plan, Replay
 from driftmill_producers.replay.outgoing import read_outgoing

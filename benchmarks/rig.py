@@ -11,9 +11,9 @@ import pyarrow.csv
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from driftmill.config import Config
-from driftmill.runtime.connection import consumer_settings, producer_settings
-from driftmill.runtime.local_broker import LocalBroker
-from driftmill.runtime.topics import ensure_topics
+from driftmill.devbroker.broker import LocalBroker
+from driftmill.kafka.connection import consumer_settings, producer_settings
+from driftmill.kafka.topics import ensure_topics
 
 BLOCK_ROWS = 2000
 

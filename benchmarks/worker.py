@@ -15,8 +15,8 @@ from confluent_kafka import Consumer, TopicPartition
 from benchmarks import rig, tables
 from benchmarks.report import publish, spread, table
 from driftmill.config import OperatorConfig, Topics
-from driftmill.runtime.connection import consumer_settings
-from driftmill.runtime.topics import ensure_topics
+from driftmill.kafka.connection import consumer_settings
+from driftmill.kafka.topics import ensure_topics
 from tests.pipeline import Worker, configured, send
 
 ROWS, TIMED_ROWS = 1_000_000, 400_000

@@ -10,7 +10,7 @@ import hypothesis
 import pytest
 
 from driftmill.config import Config
-from driftmill.runtime.security import VARIABLE_PREFIX
+from driftmill.kafka.security import VARIABLE_PREFIX
 from tests.programs import running_broker
 
 # A developer's settings for a real cluster must not reach the tests.

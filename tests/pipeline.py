@@ -17,8 +17,8 @@ import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 
 from driftmill.config import OperatorConfig
-from driftmill.runtime.connection import consumer_settings, producer_settings
-from driftmill.runtime.topics import MESSAGE_BYTES, ensure_topics
+from driftmill.kafka.connection import consumer_settings, producer_settings
+from driftmill.kafka.topics import MESSAGE_BYTES, ensure_topics
 
 PATIENCE = 150
 """Seconds. Generous, as a worker may first have to compile its kernels on a busy machine."""

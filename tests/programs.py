@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from driftmill.runtime.local_broker import BrokerUnavailable, LocalBroker
+from driftmill.devbroker.broker import BrokerUnavailable, LocalBroker
 
 
 def unavailable(reason):

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import tables
 from benchmarks.report import publish, table
 from benchmarks.reproduce.findings import percent, plot, verdicts
-from driftmill.features.encoder import Encoder
 from driftmill.learners.registry import learner_class, make_learner
+from driftmill.model.encoder import Encoder
 
 PAGE = "papers/randpg"
 NAMES = {"pg": "PG", "randpg": "RandPG", "elm": "ELM"}

@@ -9,8 +9,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from driftmill.config import Config
 from driftmill.errors import UserError
+from driftmill.kafka.connection import REACH_SECONDS, connect, consumer_settings
 from driftmill.rows import Id, Label
-from driftmill.runtime.connection import REACH_SECONDS, connect, consumer_settings
 
 Place = tuple[str, int]
 """A topic and one of its partitions."""

@@ -12,7 +12,7 @@ ELSEWHERE = -1
 
 
 @dataclass(eq=False)
-class Records(Stateful):
+class Records(Stateful, stored_as="records"):
     """Rows to predict. Those with a label are then learned."""
 
     time: float
@@ -20,7 +20,7 @@ class Records(Stateful):
 
 
 @dataclass(eq=False)
-class Labels(Stateful):
+class Labels(Stateful, stored_as="labels"):
     """Labels without their rows, for the joiner."""
 
     time: float
@@ -29,7 +29,7 @@ class Labels(Stateful):
 
 
 @dataclass(eq=False)
-class Asked(Stateful):
+class Asked(Stateful, stored_as="asked"):
     """Rows whose labels were requested, so that the joiner keeps them however late the answer."""
 
     time: float
@@ -38,7 +38,7 @@ class Asked(Stateful):
 
 
 @dataclass(eq=False)
-class Labelled(Stateful):
+class Labelled(Stateful, stored_as="labelled"):
     """Labelled rows to learn but not to predict."""
 
     time: float
@@ -52,7 +52,7 @@ class Labelled(Stateful):
 
 
 @dataclass(eq=False)
-class Tick(Stateful):
+class Tick(Stateful, stored_as="tick"):
     time: float
     quiet: bool
     """Whether the stream has gone quiet, so that an open chunk should close."""

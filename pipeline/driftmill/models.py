@@ -11,7 +11,7 @@ import msgspec
 from driftmill import state
 from driftmill.config import Fields, OperatorConfig
 from driftmill.errors import UserError
-from driftmill.learners.base import Assessment, Learner
+from driftmill.learners.base import Inference, Learner
 from driftmill.learners.classifier import Classifier
 from driftmill.learners.registry import learner_class
 from driftmill.operator import Operator
@@ -46,7 +46,7 @@ class Model:
             for row in seen.proba.tolist()
         ]
 
-    def _assess(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Assessment]:
+    def _assess(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Inference]:
         # The hook turns NumPy's numbers into Python's.
         encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
         decoded = self._decoder.decode([encode(dict(record)) for record in records], str)

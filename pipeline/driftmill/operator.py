@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from driftmill.chunks import Lesson, OpenChunk
+from driftmill.active.policies import DEFAULT_POLICY
+from driftmill.active.requester import UNASKED, LabelRequester
+from driftmill.chunks import LabelledBatch, OpenChunk
 from driftmill.config import DEFAULT_CHUNK, OperatorConfig
 from driftmill.drift.monitor import Alarm, Monitor
 from driftmill.drift.recovery import Recovery
 from driftmill.entries import Asked, Entry, Labelled, Records, Tick
 from driftmill.events import COUNTS, DriftEvent, LabelRequest, Status
-from driftmill.labels.desk import UNASKED, Desk
-from driftmill.labels.policies import DEFAULT_POLICY
-from driftmill.learners.base import Assessment, Learner, Notice
+from driftmill.learners.base import Inference, Learner, Notice
 from driftmill.learners.classifier import Classifier
 from driftmill.learners.clusterer import Clusterer
 from driftmill.learners.registry import make_learner
@@ -41,7 +41,7 @@ class Output:
     """Labels of classes past the limit."""
 
 
-class Operator(Stateful):
+class Operator(Stateful, stored_as="operator"):
     def __init__(
         self, config: OperatorConfig, partition: int = 0, partitions: int = 1, learner: Learner | None = None
     ) -> None:
@@ -57,7 +57,7 @@ class Operator(Stateful):
         self.open = OpenChunk()
         self.monitor = Monitor()
         self.recovery = Recovery()
-        self.desk = Desk(seed=partition)
+        self.desk = LabelRequester(seed=partition)
         self.configure(config, partitions)
 
     def configure(self, config: OperatorConfig, partitions: int) -> None:
@@ -122,7 +122,7 @@ class Operator(Stateful):
             if self.open.records >= self._closing_size:
                 self._close_chunk(output)
 
-    def _predict(self, batch: Batch, seen: Assessment, output: Output) -> None:
+    def _predict(self, batch: Batch, seen: Inference, output: Output) -> None:
         output.ids += batch.ids.tolist()
         output.confidences += (confidences := seen.confidence.tolist())
         self.counts["predictions"] += len(confidences)
@@ -136,7 +136,7 @@ class Operator(Stateful):
             output.predictions += [None if cluster < 0 else cluster for cluster in seen.choice.tolist()]
             self.counts["novel_rows"] += confidences.count(0.0)
 
-    def _sort_records(self, batch: Batch, seen: Assessment, output: Output) -> None:
+    def _sort_records(self, batch: Batch, seen: Inference, output: Output) -> None:
         """Files records as lessons or as unlabelled. Most batches are all one or all the other."""
         unlabelled = batch.labels.tolist().count(None)
         if unlabelled == len(batch) or not isinstance(self.learner, Classifier):
@@ -176,14 +176,16 @@ class Operator(Stateful):
         self,
         learner: Classifier,
         batch: Batch,
-        seen: Assessment,
+        seen: Inference,
         fair: np.ndarray,
         guess: np.ndarray | None,
         output: Output,
     ) -> None:
         """`guess` is None for the rows of another partition, which scores and counts them itself."""
         classes = learner._classes.number(batch.labels)
-        lesson = Lesson(batch, seen, classes, fair, np.full(len(batch), -1) if guess is None else guess)
+        lesson = LabelledBatch(
+            batch, seen, classes, fair, np.full(len(batch), -1) if guess is None else guess
+        )
         if classes.min() < 0:
             lesson = lesson[classes >= 0]
             if guess is not None:
@@ -215,7 +217,7 @@ class Operator(Stateful):
         self._announce(self.learner._take_notices(), output)
 
     def _close_for_classifier(self, learner: Classifier, chunk: OpenChunk, output: Output) -> None:
-        lesson = Lesson.join(chunk.lessons) if chunk.lessons else None
+        lesson = LabelledBatch.join(chunk.lessons) if chunk.lessons else None
         if lesson:
             self.scores.add(lesson.classes, lesson.scored_guess, lesson.fair, len(learner._classes))
             self.desk.hear(lesson, learner)
@@ -228,14 +230,14 @@ class Operator(Stateful):
                 self._ask(learner, None, 0, output)
 
     def _ask(
-        self, learner: Classifier, rows: tuple[Batch, Assessment] | None, records: int, output: Output
+        self, learner: Classifier, rows: tuple[Batch, Inference] | None, records: int, output: Output
     ) -> None:
         requests, asked = self.desk.ask(rows, learner, records, self.time)
         output.requests += requests
         output.asked += asked
         self.counts["labels_requested"] += len(requests)
 
-    def _learn(self, learner: Classifier, lesson: Lesson, is_late: bool, output: Output) -> None:
+    def _learn(self, learner: Classifier, lesson: LabelledBatch, is_late: bool, output: Output) -> None:
         rows, classes, seen = lesson.batch.rows, lesson.classes, lesson.seen
         rise = self.monitor.watch_errors(lesson, learner, self._row)
         responds = rise is not None and self.recovery.prepare(learner, rise, self._row)

@@ -38,7 +38,7 @@ def objects(values: Sequence[Any]) -> np.ndarray:
 
 
 @dataclass(eq=False)
-class Rows(Stateful):
+class Rows(Stateful, stored_as="rows"):
     """Raw features. A field that holds both numbers and words appears in both matrices."""
 
     number_names: tuple[str, ...]
@@ -116,7 +116,7 @@ def _stack(
 
 
 @dataclass(eq=False)
-class Batch(Stateful):
+class Batch(Stateful, stored_as="batch"):
     """Rows with what travels beside them. The three arrays hold objects, one for each row."""
 
     rows: Rows

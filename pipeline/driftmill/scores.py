@@ -60,7 +60,7 @@ def _add(
     return count, majority, last
 
 
-class Scores(Stateful):
+class Scores(Stateful, stored_as="scores"):
     def __init__(self) -> None:
         self.totals = np.zeros((3, 0), np.int64)
         self.confusion = np.zeros((NAMED_CLASSES + 1, NAMED_CLASSES + 1), np.int64)

@@ -8,7 +8,7 @@ from collections import Counter
 
 from benchmarks.report import publish
 from driftmill.config import Config
-from driftmill.runtime.local_broker import LocalBroker
+from driftmill.devbroker.broker import LocalBroker
 from tests.chaos.storm import FAULTS, Storm
 from tests.pipeline import configured
 

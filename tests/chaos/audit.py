@@ -10,10 +10,10 @@ from threadpoolctl import threadpool_limits
 from driftmill import state
 from driftmill.entries import Labelled
 from driftmill.events import Prediction
-from driftmill.labels.joiner import Joiner
+from driftmill.join.joiner import Joiner
+from driftmill.kafka.store import JOINER, read_snapshots
+from driftmill.kafka.topics import ensure_topics
 from driftmill.operator import Operator
-from driftmill.runtime.store import JOINER, read_snapshots
-from driftmill.runtime.topics import ensure_topics
 from driftmill.wire.log import decode_entry
 from driftmill.wire.predictions import encode_json
 from driftmill.wire.snapshots import assemble

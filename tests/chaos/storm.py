@@ -10,8 +10,8 @@ from pathlib import Path
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
-from driftmill.runtime.connection import consumer_settings, producer_settings
-from driftmill.runtime.store import JOINER, SESSION_SECONDS, progress_group, read_snapshots
+from driftmill.kafka.connection import consumer_settings, producer_settings
+from driftmill.kafka.store import JOINER, SESSION_SECONDS, progress_group, read_snapshots
 from driftmill.wire.snapshots import SLOTS, assemble
 from tests.chaos.audit import audit
 from tests.chaos.traffic import Traffic

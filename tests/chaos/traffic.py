@@ -7,8 +7,8 @@ from contextlib import closing
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
-from driftmill.runtime.connection import consumer_settings, producer_settings
-from driftmill.runtime.topics import ensure_topics
+from driftmill.kafka.connection import consumer_settings, producer_settings
+from driftmill.kafka.topics import ensure_topics
 from tests.pipeline import PATIENCE, blob_label, blobs
 
 _STEP_SECONDS = 0.1

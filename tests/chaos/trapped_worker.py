@@ -8,10 +8,10 @@ import signal
 from pathlib import Path
 
 from driftmill.cli.main import main
-from driftmill.runtime import outbox
+from driftmill.kafka import transactions as outbox
 
 TRAP = Path(os.environ["TRAP_DIRECTORY"], str(os.getpid()))
-_open, _flush = outbox.Outbox.__init__, outbox.Outbox.flush
+_open, _flush = outbox.TransactionalProducer.__init__, outbox.TransactionalProducer.flush
 
 
 def spring(place):
@@ -48,6 +48,6 @@ def flush_with_trap(self):
     self.has_sent = False
 
 
-outbox.Outbox.__init__, outbox.Outbox.flush = open_with_trap, flush_with_trap
+outbox.TransactionalProducer.__init__, outbox.TransactionalProducer.flush = open_with_trap, flush_with_trap
 faulthandler.register(signal.SIGUSR1)
 main()

@@ -13,7 +13,7 @@ import pytest
 from rich.console import Console
 
 from driftmill.events import Prediction
-from driftmill.runtime.connection import connect
+from driftmill.kafka.connection import connect
 from driftmill_consumers.board import Board
 from driftmill_consumers.demo import LEARNERS
 from driftmill_consumers.demo.marking import LAST_LABEL, MAJORITY, Marks

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from driftmill.errors import UserError
 from driftmill.events import Prediction
-from driftmill.runtime.connection import connect, producer_settings
-from driftmill.runtime.topics import ensure_topics
+from driftmill.kafka.connection import connect, producer_settings
+from driftmill.kafka.topics import ensure_topics
 from driftmill.wire.predictions import encode_arrow, encode_json
 from driftmill_consumers.export import export
 from driftmill_consumers.export.folder import STATE_FILE, Folder, Source

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from driftmill.events import LabelRequest, Neighbour
-from driftmill.runtime.topics import ensure_topics
+from driftmill.kafka.topics import ensure_topics
 from driftmill_consumers.labelling.menu import Menu
 from driftmill_consumers.labelling.queue import CLAIM_SECONDS, REQUESTS_KEPT, Claim, Queue
 from tests.consumers.terminal import address, exit_status, on_terminal

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 from rich.console import Console
 
-from driftmill.runtime.connection import connect
+from driftmill.kafka.connection import connect
 from driftmill_consumers.summary import summarise
 from driftmill_consumers.watching import view
 from tests.consumers.samples import ROWS, drift, history

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from driftmill import state
 from driftmill.entries import Asked, Labels, Records, Tick
-from driftmill.labels.joiner import EARLY_SECONDS, Joiner
-from driftmill.labels.sharing import COPIES_A_ROW, SAVED_COPIES, Sharing
+from driftmill.join.joiner import EARLY_SECONDS, Joiner
+from driftmill.join.sharing import COPIES_A_ROW, SAVED_COPIES, Sharing
 from driftmill.rows import Batch, Rows
 
 

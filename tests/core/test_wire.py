@@ -43,7 +43,7 @@ def test_an_id_has_one_partition_however_it_is_spelled():
     assert partition_of([7, "7", 7.0, "f-17"], 1000).tolist() == [346, 346, 346, 77]
 
 
-@pytest.mark.parametrize(("data", "cause"), [(b'{"a": 1}', "not a log entry"), (b"DML\x02", "newer")])
+@pytest.mark.parametrize(("data", "cause"), [(b'{"a": 1}', "not a log entry"), (b"DML\x7f", "newer")])
 def test_a_foreign_entry_is_refused(data, cause):
     with pytest.raises(UserError, match=cause):
         decode_entry(data)

@@ -3,9 +3,9 @@ import subprocess
 
 from deploy.dashboards.__main__ import DIRECTORY, render
 from driftmill.config import load_config
+from driftmill.devbroker.java import KAFKA_VERSION
 from driftmill.events import ALARM_KINDS
-from driftmill.runtime.local_broker_java import KAFKA_VERSION
-from driftmill.runtime.telemetry import Telemetry
+from driftmill.telemetry.metrics import Telemetry
 from tests.deploy.files import GRAFANA, PROMETHEUS, ROOT, alerts, dashboards, mounted, read_yaml, services
 from tests.programs import program
 

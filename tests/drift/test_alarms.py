@@ -3,8 +3,8 @@ import pytest
 
 from driftmill import limits, state
 from driftmill.drift.class_means import have_moved
-from driftmill.drift.errors import ErrorWatch
-from driftmill.drift.inputs import InputWatch
+from driftmill.drift.errors import ErrorDriftDetector
+from driftmill.drift.inputs import InputDriftDetector
 from driftmill.entries import Records
 from driftmill.rows import Batch, Rows
 from tests.streams import alarms, as_batch, merged, operator, played, points, swapped
@@ -20,7 +20,7 @@ def only_alarm(output, kind, within=500):
 
 
 def shifts(rows, size=100):
-    watch = InputWatch()
+    watch = InputDriftDetector()
     seen = {start + size: watch.observe(rows[start : start + size]) for start in range(0, len(rows), size)}
     return {row: shift for row, shift in seen.items() if shift}
 
@@ -122,7 +122,7 @@ def test_a_slow_slide_is_seen():
 
 def test_ever_new_field_names_do_not_grow_the_watch(monkeypatch):
     monkeypatch.setattr(limits, "COLUMNS", 20)
-    watch, sizes = InputWatch(), []
+    watch, sizes = InputDriftDetector(), []
     for index in range(1000, 1400):
         watch.observe(Rows.from_numbers(np.ones((5, 1)), [f"key{index}"]))
         sizes.append(len(state.dumps(watch)))
@@ -130,7 +130,7 @@ def test_ever_new_field_names_do_not_grow_the_watch(monkeypatch):
 
 
 def rises(wrong, fair=True):
-    watch, zeros = ErrorWatch(), np.zeros(100, np.int64)
+    watch, zeros = ErrorDriftDetector(), np.zeros(100, np.int64)
     seen = [
         watch.observe(
             chunk.astype(np.int64), zeros, np.ones(100, np.float32), np.full(100, fair), 100 * index

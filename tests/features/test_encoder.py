@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.stats import skew
 
 from driftmill import state
-from driftmill.features.encoder import MAX_VALUES, Encoder
+from driftmill.model.encoder import MAX_VALUES, Encoder
 from driftmill.rows import Rows
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

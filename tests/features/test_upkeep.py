@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from driftmill.features.encoder import Encoder
-from driftmill.features.memory import Memory, newest_with_spares
-from driftmill.features.upkeep import Upkeep
+from driftmill.model.encoder import Encoder
+from driftmill.model.refit import RefitPolicy
+from driftmill.model.replay_buffer import ReplayBuffer, newest_with_spares
 from driftmill.rows import Rows
 
 SETTLED = 1000
@@ -14,7 +14,7 @@ SETTLED = 1000
 def refits(parts):
     """The rows at which an encoding, fitted on the first part, is refitted; and the last encoding."""
     first = next(parts)
-    memory, upkeep, encoder, found = Memory(SETTLED), Upkeep(SETTLED), Encoder(first), []
+    memory, upkeep, encoder, found = ReplayBuffer(SETTLED), RefitPolicy(SETTLED), Encoder(first), []
     memory.add(first, np.zeros(len(first), int))
     upkeep.note_refit(len(first))
     for rows in parts:
@@ -76,7 +76,7 @@ def test_a_new_field_name_in_every_row_is_ignored():
         names = ["steady", *(f"key{number}-{row}" for row in range(100))]
         return Rows.from_numbers(np.column_stack([np.arange(100), own]), names)
 
-    memory = Memory(SETTLED)
+    memory = ReplayBuffer(SETTLED)
     for number in range(23):
         memory.add(chunk(number), np.zeros(100, int))
     assert memory.recall()[0].number_names == ("steady",)
@@ -97,7 +97,7 @@ def test_spares_match_a_plain_count():
 
 
 def test_memory_is_bounded_under_ever_new_classes_and_ends_with_the_newest():
-    memory = Memory(SETTLED)
+    memory = ReplayBuffer(SETTLED)
     for start in range(0, 10_000, 100):
         numbers = np.arange(start, start + 100)
         memory.add(Rows.from_numbers(numbers[:, None]), numbers)
@@ -107,7 +107,7 @@ def test_memory_is_bounded_under_ever_new_classes_and_ends_with_the_newest():
 
 def test_forgetting_spares_only_classes_that_are_crowded_out():
     classes = np.array([3] * 100 + [2] * 100 + [0, 1] * 50 + [2] + [0, 1] * 15)
-    memory = Memory(SETTLED)
+    memory = ReplayBuffer(SETTLED)
     memory.add(Rows.from_numbers(classes[:, None]), classes)
     memory.forget(31)
     assert memory.recall()[1].tolist() == [3] * 20 + [2] * 20 + [0, 1] * 15

@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftmill import state
+from driftmill.active import requester as desk
+from driftmill.active.policies import POLICIES
+from driftmill.active.policy import Choice, Policy
 from driftmill.config import OperatorConfig
 from driftmill.entries import Labelled, Records, Tick
 from driftmill.errors import UserError
-from driftmill.labels import desk
-from driftmill.labels.policies import POLICIES
-from driftmill.labels.policy import Choice, Policy
 from tests.streams import as_batch, operator, played, points
 
 STREAM = as_batch(*points(3000))

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from driftmill import state
+from driftmill.active.som_search import ENOUGH_FOUND, PATIENCE_ROWS, Search
 from driftmill.config import OperatorConfig
 from driftmill.entries import Records
-from driftmill.labels.som_search import ENOUGH_FOUND, PATIENCE_ROWS, Search
 from driftmill.offline import play
 from driftmill.operator import Operator
 from tests.learners.harness import batch_of, restored

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from driftmill.errors import UserError
 from driftmill.learners import DVFA, FuzzyART
-from driftmill.learners.art import herald
+from driftmill.learners.art import notifier as herald
 from driftmill.learners.art.numbering import inherit
 from driftmill.learners.registry import make_learner
 from tests import shared_data

@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from sklearn.metrics.pairwise import rbf_kernel
 
 from driftmill.learners import FeatureSamples
-from driftmill.learners.feature_samples.judge import CONDITIONAL, FEATURE, STEADY, Judge, Rarity
+from driftmill.learners.feature_samples.drift_type import CONDITIONAL, FEATURE, STEADY, DriftTypeTest, Rarity
 from driftmill.learners.feature_samples.pseudo_labels import SeededClusters, regularity
 from driftmill.learners.feature_samples.samples import TRAINING_ROWS, newest_of_each
 from driftmill.learners.feature_samples.svm import SupportVectorMachine
@@ -66,7 +66,7 @@ def test_minorities_are_the_classes_below_an_even_share():
 
 
 def test_verdicts():
-    judge = Judge(alpha=0.05)
+    judge = DriftTypeTest(alpha=0.05)
 
     def hear(correct, rare, labels=100):
         verdict = judge.hear(np.arange(labels) < correct, np.arange(labels) < rare)

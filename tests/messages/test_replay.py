@@ -14,7 +14,7 @@ from confluent_kafka.admin import NewTopic
 
 from driftmill.config import OperatorConfig
 from driftmill.errors import UserError
-from driftmill.runtime.connection import connect
+from driftmill.kafka.connection import connect
 from driftmill_producers.commands.replay import replay as replay_command
 from driftmill_producers.replay import listener
 from driftmill_producers.replay.job import Plan, Replay, Tally

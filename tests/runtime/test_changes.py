@@ -7,8 +7,8 @@ from pathlib import Path
 from confluent_kafka import OFFSET_END, TopicPartition
 
 from driftmill.config import OperatorConfig
+from driftmill.kafka.connection import connect
 from driftmill.models import load_model
-from driftmill.runtime.connection import connect
 from tests.chaos.audit import audit
 from tests.pipeline import Worker, blob_label, blobs, configured, driftmill, read, send, wait_until
 

@@ -4,7 +4,7 @@ import pytest
 from confluent_kafka import KafkaException
 
 from driftmill.errors import UserError
-from driftmill.runtime import deadline
+from driftmill.kafka import deadline
 
 
 def test_a_calls_own_error_comes_through():

@@ -10,10 +10,10 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from driftmill.config import Config
+from driftmill.devbroker import java
+from driftmill.devbroker.broker import BrokerUnavailable, LocalBroker
 from driftmill.errors import UserError
-from driftmill.runtime import local_broker_java
-from driftmill.runtime.connection import consumer_settings, producer_settings
-from driftmill.runtime.local_broker import BrokerUnavailable, LocalBroker
+from driftmill.kafka.connection import consumer_settings, producer_settings
 from tests.programs import free_port, running_broker, unavailable
 
 BROKER = [sys.executable, "-m", "driftmill", "broker"]
@@ -22,8 +22,8 @@ BROKER = [sys.executable, "-m", "driftmill", "broker"]
 @contextlib.contextmanager
 def broker_command(scratch, *arguments):
     try:
-        local_broker_java.find_java()
-        local_broker_java.fetch_jars()
+        java.find_java()
+        java.fetch_jars()
     except BrokerUnavailable as error:
         unavailable(str(error))
     command = [*BROKER, "--port", str(free_port()), *arguments]
@@ -128,5 +128,5 @@ def test_a_failed_download_leaves_no_cache(tmp_path, monkeypatch):
     (tmp_path / "driftmill" / "kafka-unfinished-earlier").mkdir(parents=True)
     monkeypatch.setattr("jgo.util.http.get", offline)
     with pytest.raises(BrokerUnavailable, match=r"cannot fetch the jars.*no network"):
-        local_broker_java.fetch_jars()
+        java.fetch_jars()
     assert [path.name for path in (tmp_path / "driftmill").iterdir()] == ["kafka.lock"]

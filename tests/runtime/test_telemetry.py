@@ -9,8 +9,8 @@ from prometheus_client import generate_latest
 
 from driftmill.errors import UserError
 from driftmill.events import Score, Status
-from driftmill.runtime.telemetry import JOINER, Telemetry
-from driftmill.runtime.telemetry_classes import MOST_CLASSES
+from driftmill.telemetry.classes import MOST_CLASSES
+from driftmill.telemetry.metrics import JOINER, Telemetry
 from tests.programs import program
 
 

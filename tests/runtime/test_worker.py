@@ -11,8 +11,8 @@ from confluent_kafka.admin import NewTopic
 
 from driftmill import limits
 from driftmill.config import Fields, OperatorConfig, Topics
+from driftmill.kafka.connection import connect
 from driftmill.learners.registry import learner_names
-from driftmill.runtime.connection import connect
 from driftmill.wire.log import partition_of
 from driftmill.wire.predictions import decode_predictions
 from tests.chaos.audit import audit

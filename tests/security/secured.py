@@ -8,7 +8,7 @@ from pathlib import Path
 from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
 from driftmill.config import Config
-from driftmill.runtime.connection import connect
+from driftmill.kafka.connection import connect
 from tests.programs import free_port, program, running_broker
 
 USER, PASSWORD, KEY_PASSWORD = "mill", "s3cret=of, the mill", "key-s3cret"

@@ -7,8 +7,8 @@ from faust.transport.drivers.aiokafka import credentials_to_aiokafka_auth
 
 from driftmill.config import Config, Security
 from driftmill.errors import UserError
-from driftmill.runtime import connection
-from driftmill.runtime.security import VARIABLE_PREFIX, read_credentials
+from driftmill.kafka import connection
+from driftmill.kafka.security import VARIABLE_PREFIX, read_credentials
 from tests.pipeline import Worker, blob_label, blobs, configured, driftmill, read, send
 from tests.programs import free_port
 from tests.security.secured import KEY_PASSWORD, PASSWORD, USER, secured_kafka

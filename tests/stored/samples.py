@@ -9,7 +9,7 @@ import numpy as np
 from driftmill import state
 from driftmill.config import Fields, OperatorConfig
 from driftmill.entries import Asked, Labelled, Labels, Records, Tick
-from driftmill.labels.joiner import Joiner
+from driftmill.join.joiner import Joiner
 from driftmill.learners.registry import learner_names
 from driftmill.models import save_model
 from driftmill.operator import Operator

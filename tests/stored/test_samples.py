@@ -28,7 +28,7 @@ def attributes(fold):
     found, nodes = defaultdict(set), [msgspec.msgpack.decode(state.dumps(fold))]
     for node in nodes:
         match node:
-            case ["object", name, dict(values)]:
+            case ["part", name, _, dict(values)]:
                 found[name] |= values.keys()
                 nodes += values.values()
             case list():

@@ -9,10 +9,10 @@ from concurrent import futures
 from confluent_kafka import KafkaException, Producer
 
 from driftmill.config import Config
-from driftmill.runtime.connection import REACH_SECONDS, connect
-from driftmill.runtime.local_broker import BrokerUnavailable, LocalBroker
-from driftmill.runtime.local_broker_java import jar_directory
-from driftmill.runtime.security import VARIABLE_PREFIX
+from driftmill.devbroker.broker import BrokerUnavailable, LocalBroker
+from driftmill.devbroker.java import jar_directory
+from driftmill.kafka.connection import REACH_SECONDS, connect
+from driftmill.kafka.security import VARIABLE_PREFIX
 
 KAFKA, MEMORY = "kafka", "memory"
 MEMORY_PARTITIONS = 4

@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 from typing import Self
 
+from driftmill.devbroker import guard
 from driftmill.errors import UserError
-from driftmill.runtime import local_broker_guard
 
 PATIENCE_SECONDS = 180.0
 _STOP_SECONDS = 10.0
@@ -27,7 +27,7 @@ class Child:
         with self._log.open("wb") as log:
             # In a session of its own, so that Ctrl-C reaches only the demo, which ends things in order.
             self._guard = subprocess.Popen(
-                [sys.executable, "-I", local_broker_guard.__file__, str(directory), *line],
+                [sys.executable, "-I", guard.__file__, str(directory), *line],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=log,

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException, Message, TopicCollection
 from driftmill.config import Config
 from driftmill.errors import UserError
 from driftmill.events import DriftEvent
-from driftmill.runtime.connection import REACH_SECONDS
+from driftmill.kafka.connection import REACH_SECONDS
 from driftmill.wire.predictions import decode_predictions
 from driftmill_consumers.export.files import Row
 from driftmill_consumers.export.folder import Folder, Source

@@ -11,9 +11,9 @@ from confluent_kafka import KafkaError, Message, Producer
 
 from driftmill.errors import UserError
 from driftmill.events import LabelRequest, Status
+from driftmill.kafka.connection import producer_settings
+from driftmill.kafka.topics import ensure_topics
 from driftmill.rows import Label, as_text
-from driftmill.runtime.connection import producer_settings
-from driftmill.runtime.topics import ensure_topics
 from driftmill.scores import OTHER
 from driftmill_consumers.labelling.menu import Menu
 from driftmill_consumers.labelling.queue import CLAIM_SECONDS, IDS_KEPT, REQUESTS_KEPT, Claim, Queue

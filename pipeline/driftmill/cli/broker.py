@@ -21,8 +21,8 @@ from driftmill.errors import UserError
 )
 def broker(port: int, directory: Path | None) -> None:
     """Run a single-node Apache Kafka on 127.0.0.1. Needs Java 17+."""
-    from driftmill.runtime.local_broker import LocalBroker
-    from driftmill.runtime.local_broker_java import KAFKA_VERSION, jar_directory
+    from driftmill.devbroker.broker import LocalBroker
+    from driftmill.devbroker.java import KAFKA_VERSION, jar_directory
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

@@ -32,7 +32,7 @@ def run(path: Path | None, accept_gap: bool, **flags: Any) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))  # Until the worker has something to save.
     _set_up_logging()
-    from driftmill.runtime.connection import connect
+    from driftmill.kafka.connection import connect
 
     # Waiting for the broker and loading the libraries both take seconds, so they overlap.
     connecting = ThreadPoolExecutor(1).submit(connect, config)

@@ -58,7 +58,7 @@ def _edges(numbers: np.ndarray) -> np.ndarray:
     return np.where(last < 0, np.inf, edges)
 
 
-class Bins(Stateful):
+class Bins(Stateful, stored_as="bins"):
     """A field is cut by the rows in which it first appears. Fields past the column limit are not watched."""
 
     def __init__(self) -> None:

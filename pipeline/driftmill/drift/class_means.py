@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import chdtri
 
-from driftmill.features.fields import join_common
 from driftmill.learners.classifier import Classifier
+from driftmill.model.fields import join_common
 from driftmill.rows import Rows
 
 _MOST_COLUMNS = 48

@@ -203,7 +203,7 @@ class Rise:
     """If not, chance may explain it, and it counts only with other evidence."""
 
 
-class ErrorWatch(Stateful):
+class ErrorDriftDetector(Stateful, stored_as="error-drift-detector"):
     def __init__(self) -> None:
         self.history = np.zeros(_HISTORY, np.uint8)
         self.end = 0

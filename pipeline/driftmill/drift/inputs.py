@@ -137,7 +137,7 @@ class Shift:
     """Whether the field that moved most came or went, as opposed to changing its values."""
 
 
-class InputWatch(Stateful):
+class InputDriftDetector(Stateful, stored_as="input-drift-detector"):
     def __init__(self) -> None:
         self.known_unrest: dict[str, float] = {}
         """What was known of the fields before the last alarm."""

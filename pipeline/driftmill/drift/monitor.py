@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from driftmill.chunks import Lesson
+from driftmill.chunks import LabelledBatch
 from driftmill.drift.class_means import field_moves, have_moved, newest_labelled
-from driftmill.drift.errors import ErrorWatch, Rise
-from driftmill.drift.inputs import InputWatch
+from driftmill.drift.errors import ErrorDriftDetector, Rise
+from driftmill.drift.inputs import InputDriftDetector
 from driftmill.learners.classifier import Classifier
 from driftmill.rows import Rows
 from driftmill.state import Stateful
@@ -31,10 +31,10 @@ class Alarm:
     detail: dict[str, Any]
 
 
-class Monitor(Stateful):
+class Monitor(Stateful, stored_as="monitor"):
     def __init__(self) -> None:
-        self.inputs = InputWatch()
-        self.errors = ErrorWatch()
+        self.inputs = InputDriftDetector()
+        self.errors = ErrorDriftDetector()
         self.last_kind = ""
         self.last_row = 0
         self.next_look = -_SAVED_LOOKS * _ROWS_A_LOOK
@@ -48,7 +48,7 @@ class Monitor(Stateful):
             return None
         return Alarm(kind, _furthest(shift.heights), {"strength": round(max(shift.heights.values()), 2)})
 
-    def watch_errors(self, lesson: Lesson, learner: Classifier, row: int) -> Rise | None:
+    def watch_errors(self, lesson: LabelledBatch, learner: Classifier, row: int) -> Rise | None:
         """Takes labels before they are learned. A rise calls for action even if its change is known."""
         seen = lesson.seen
         if seen.choice[0] < 0:

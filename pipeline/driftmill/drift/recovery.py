@@ -12,10 +12,10 @@ import numpy as np
 from driftmill import state
 from driftmill.drift.class_means import newest_labelled
 from driftmill.drift.errors import Rise
-from driftmill.features.memory import Memory
 from driftmill.learners.base import Notice
 from driftmill.learners.classes import ClassTable
 from driftmill.learners.classifier import Classifier
+from driftmill.model.replay_buffer import ReplayBuffer
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
@@ -37,11 +37,11 @@ _RUIN_PRICE = 0.25
 
 
 @dataclass(eq=False)
-class Archived(Stateful):
+class Archived(Stateful, stored_as="archived"):
     """A model at rest. Its memory is most of its size and is never changed in place, so that is shared."""
 
     model: bytes
-    memory: Memory
+    memory: ReplayBuffer
     error: float
     """Its error rate while its concept lasted."""
 
@@ -62,7 +62,7 @@ class Archived(Stateful):
 
 
 @dataclass(eq=False)
-class Trial(Stateful):
+class ShadowTest(Stateful, stored_as="shadow-test"):
     rival: Classifier
     action: str
     """The notice to give if the changed model is in charge at some point; empty once given."""
@@ -72,10 +72,10 @@ class Trial(Stateful):
     """Labels since the lead last changed that only the rival had right, and only wrong."""
 
 
-class Recovery(Stateful):
+class Recovery(Stateful, stored_as="recovery"):
     def __init__(self) -> None:
         self.archive: list[Archived] = []
-        self.trial: Trial | None = None
+        self.trial: ShadowTest | None = None
         self.credit = _SAVED_RESPONSES
         self.row = 0
 
@@ -99,7 +99,7 @@ class Recovery(Stateful):
         if rival is None:
             rival = Archived.of(learner, rise.error_after).revive()
             rival._forget(max(rise.labels, _LEAST_KEPT))
-        self.trial = Trial(rival, "model-recalled" if has_won else "model-forgot")
+        self.trial = ShadowTest(rival, "model-recalled" if has_won else "model-forgot")
         self._trim_archive()
         return _take_over(self.trial, learner) if has_won or _is_ruin(rise) else []
 
@@ -157,7 +157,7 @@ def _test_and_teach(rival: Classifier, learner: Classifier, rows: Rows, classes:
     return seen.choice == classes
 
 
-def _take_over(trial: Trial, learner: Classifier) -> list[Notice]:
+def _take_over(trial: ShadowTest, learner: Classifier) -> list[Notice]:
     """Exchanges the two models' contents, so that whoever holds the learner goes on holding the live one."""
     rival = trial.rival
     rival._classes = learner._classes

@@ -9,18 +9,18 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from driftmill.features.encoder import Encoder
-from driftmill.features.memory import Memory
-from driftmill.features.upkeep import Upkeep
+from driftmill.model.encoder import Encoder
+from driftmill.model.refit import RefitPolicy
+from driftmill.model.replay_buffer import ReplayBuffer
 from driftmill.rows import Rows, Selection
 from driftmill.state import Stateful
 
-MEMORY_ROWS = 5000
+BUFFER_ROWS = 5000
 ARRAY_CHECKS: dict[str, Any] = {"ensure_all_finite": False, "dtype": np.float64}
 
 
 @dataclass(eq=False)
-class Assessment(Stateful):
+class Inference(Stateful, stored_as="inference"):
     """What a learner made of some rows. It holds until the learner next changes."""
 
     x: np.ndarray
@@ -33,24 +33,24 @@ class Assessment(Stateful):
     proba: np.ndarray
 
     @classmethod
-    def blank(cls, count: int) -> "Assessment":
+    def blank(cls, count: int) -> "Inference":
         nothing = np.empty((count, 0), np.float32)
         return cls(nothing, np.full(count, -1), np.zeros(count, np.float32), nothing, nothing)
 
-    def __getitem__(self, which: Selection) -> "Assessment":
-        return Assessment(
+    def __getitem__(self, which: Selection) -> "Inference":
+        return Inference(
             self.x[which], self.choice[which], self.confidence[which], self.work[which], self.proba[which]
         )
 
     @staticmethod
-    def join(parts: Sequence["Assessment"]) -> "Assessment":
+    def join(parts: Sequence["Inference"]) -> "Inference":
         if len(parts) == 1:
             return parts[0]
-        return Assessment(**{k: np.concatenate([vars(part)[k] for part in parts]) for k in vars(parts[0])})
+        return Inference(**{k: np.concatenate([vars(part)[k] for part in parts]) for k in vars(parts[0])})
 
 
 @dataclass(eq=False)
-class Notice(Stateful):
+class Notice(Stateful, stored_as="notice"):
     """Something that a learner has to say on the drift topic."""
 
     kind: str
@@ -81,16 +81,16 @@ class Learner(BaseEstimator, Stateful):
                 delattr(self, name)
         self._encoder: Encoder | None = None
         self._encoding_version = 0
-        self._memory = Memory(MEMORY_ROWS)
-        self._upkeep = Upkeep(MEMORY_ROWS)
+        self._memory = ReplayBuffer(BUFFER_ROWS)
+        self._upkeep = RefitPolicy(BUFFER_ROWS)
         self._notices: list[Notice] = []
         self.rng_ = np.random.default_rng(settings.get("random_state") or 0)
 
-    def _assess(self, rows: Rows) -> Assessment:
+    def _assess(self, rows: Rows) -> Inference:
         """Predicts, and changes nothing."""
         raise NotImplementedError
 
-    def _needs_refit(self, rows: Rows, seen: Assessment) -> bool:
+    def _needs_refit(self, rows: Rows, seen: Inference) -> bool:
         return self._encoder is None or self._upkeep.is_due(self._encoder, rows, seen.x)
 
     def _refit_encoder(self, rows: Rows) -> np.ndarray:
@@ -113,5 +113,5 @@ class Learner(BaseEstimator, Stateful):
         check_is_fitted(self)
         return self._rows(validate_data(self, X, reset=False, **ARRAY_CHECKS))
 
-    def _assess_array(self, X: Any) -> Assessment:
+    def _assess_array(self, X: Any) -> Inference:
         return self._assess(self._checked_rows(X))

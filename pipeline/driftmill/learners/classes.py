@@ -7,7 +7,7 @@ from driftmill.rows import Label, as_text
 from driftmill.state import Stateful
 
 
-class ClassTable(Stateful):
+class ClassTable(Stateful, stored_as="class-table"):
     def __init__(self) -> None:
         self.labels: list[Label] = []
         """Each class as it was first spelled."""

@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from driftmill import limits
 from driftmill.errors import UserError
-from driftmill.learners.base import ARRAY_CHECKS, Assessment, Learner
+from driftmill.learners.base import ARRAY_CHECKS, Inference, Learner
 from driftmill.learners.classes import ClassTable
 from driftmill.rows import Rows
 
@@ -71,17 +71,17 @@ class Classifier(ClassifierMixin, Learner):
         super()._start()
         self._classes = ClassTable()
 
-    def _assess(self, rows: Rows) -> Assessment:
+    def _assess(self, rows: Rows) -> Inference:
         if self._encoder is None:
-            return Assessment.blank(len(rows))
+            return Inference.blank(len(rows))
         x = self._encoder.transform(rows)
         proba, work = self.estimate(x)
         choice = proba.argmax(axis=1)
         # Indexing is several times faster than a maximum along so short an axis.
         confidence = proba[np.arange(len(x)), choice]
-        return Assessment(x, choice, confidence, x[:, :0] if work is None else work, proba)
+        return Inference(x, choice, confidence, x[:, :0] if work is None else work, proba)
 
-    def _learn(self, rows: Rows, y: np.ndarray, seen: Assessment) -> None:
+    def _learn(self, rows: Rows, y: np.ndarray, seen: Inference) -> None:
         """Learns rows that `_assess` has just seen."""
         self.n_classes_ = len(self._classes)
         if self._needs_refit(rows, seen):

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import validate_data
 
-from driftmill.learners.base import ARRAY_CHECKS, Assessment, Learner
+from driftmill.learners.base import ARRAY_CHECKS, Inference, Learner
 from driftmill.rows import Rows, is_present
 
 
@@ -63,7 +63,7 @@ class Clusterer(ClusterMixin, Learner):
             self._start()
         rows = self._rows(validate_data(self, X, **ARRAY_CHECKS)) if first else self._checked_rows(X)
         # Learning needs the encoded rows, but no predictions.
-        seen = Assessment.blank(len(rows))
+        seen = Inference.blank(len(rows))
         if not first:
             seen.x = self._encode(rows)
         self.labels_ = self._learn(rows, seen)
@@ -84,14 +84,14 @@ class Clusterer(ClusterMixin, Learner):
         assert self._encoder is not None
         return self._encoder.transform(rows)
 
-    def _assess(self, rows: Rows) -> Assessment:
+    def _assess(self, rows: Rows) -> Inference:
         if self._encoder is None:
-            return Assessment.blank(len(rows))
+            return Inference.blank(len(rows))
         x = self._encode(rows)
         clusters, confidence = self.assign(x)
-        return Assessment(x, clusters, confidence, x[:, :0], x[:, :0])
+        return Inference(x, clusters, confidence, x[:, :0], x[:, :0])
 
-    def _learn(self, rows: Rows, seen: Assessment) -> np.ndarray:
+    def _learn(self, rows: Rows, seen: Inference) -> np.ndarray:
         """Learns rows that `seen` holds encoded, and returns their clusters."""
         if self._needs_refit(rows, seen):
             remembered, _ = self._memory.recall((rows, seen.choice))

@@ -19,11 +19,11 @@ from faust.app import base
 from faust.transport.drivers import aiokafka as driver
 
 from driftmill.config import Config
-from driftmill.runtime.connection import faust_credentials
+from driftmill.kafka.connection import faust_credentials
+from driftmill.kafka.store import JOINER, SESSION_SECONDS, workers_group
 from driftmill.runtime.delivery import SINCE, Delivery
 from driftmill.runtime.partitions import Partitions
 from driftmill.runtime.recovery import gap_error
-from driftmill.runtime.store import JOINER, SESSION_SECONDS, workers_group
 
 _QUEUED_ENTRIES = 8
 

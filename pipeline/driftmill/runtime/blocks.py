@@ -8,7 +8,7 @@ from confluent_kafka import Message
 
 from driftmill.config import Config
 from driftmill.entries import ELSEWHERE, Entry, Labelled, Labels, Records
-from driftmill.labels.sharing import Sharing
+from driftmill.join.sharing import Sharing
 from driftmill.records.decoder import LabelDecoder, RecordDecoder, Reject
 from driftmill.rows import Batch
 from driftmill.wire.log import partition_of

@@ -11,10 +11,10 @@ from confluent_kafka import KafkaException
 from driftmill import state
 from driftmill.config import Config, OperatorConfig
 from driftmill.entries import Entry, Records, Tick
+from driftmill.kafka.store import FencedWriter
+from driftmill.runtime.compute_lock import COMPUTE_LOCK
 from driftmill.runtime.delivery import Delivery
-from driftmill.runtime.store import Lease
-from driftmill.runtime.telemetry import Telemetry
-from driftmill.runtime.turns import TURN
+from driftmill.telemetry.metrics import Telemetry
 from driftmill.wire.saved import Description, pack
 
 _COMMIT_GAP_SECONDS, _BUSY_GAP_SECONDS = 0.05, 0.15
@@ -32,7 +32,7 @@ Action = Callable[[], None]
 
 
 @dataclass(frozen=True)
-class Site:
+class WorkerContext:
     """What all hosts of a worker share."""
 
     config: Config
@@ -59,7 +59,7 @@ class Host:
     fold: state.Stateful
     operator: OperatorConfig | None = None
 
-    def __init__(self, site: Site, lease: Lease, start: Start) -> None:
+    def __init__(self, site: WorkerContext, lease: FencedWriter, start: Start) -> None:
         self.site, self.lease = site, lease
         self.name, self.partition = lease.name, lease.partition
         self.offset, self.emitted = start.offset, start.emitted
@@ -109,7 +109,7 @@ class Host:
         if not self.is_reading or delivery.offset < self.offset:
             return
         began, queued = time.thread_time(), (len(self.sends), len(self.reports))
-        with TURN:
+        with COMPUTE_LOCK:
             entry = delivery.entry
             self._check_live(delivery.offset)
             try:
@@ -221,7 +221,7 @@ class Host:
     def _write(self, sends: list[Action], snapshot: tuple[Description, bytes] | None, offset: int) -> None:
         packed = pack(*snapshot) if snapshot else b""
         with self.lease.outbox.transaction(self.lease.group, self.lease.at(offset)):
-            with TURN:
+            with COMPUTE_LOCK:
                 for send in sends:
                     send()
             if snapshot:

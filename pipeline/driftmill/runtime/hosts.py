@@ -11,12 +11,12 @@ import numpy as np
 from driftmill.config import OperatorConfig
 from driftmill.entries import Asked, Entry, Labelled, Records, Tick
 from driftmill.events import Status
-from driftmill.labels.joiner import Joined, Joiner
+from driftmill.join.joiner import Joined, Joiner
+from driftmill.kafka.store import FencedWriter
 from driftmill.operator import OLDEST_CHUNK_SECONDS, Operator, Output
 from driftmill.rows import Batch, Id, Label, as_text, texts
 from driftmill.runtime.delivery import Delivery
-from driftmill.runtime.host import Host, Site, Start
-from driftmill.runtime.store import Lease
+from driftmill.runtime.host import Host, Start, WorkerContext
 from driftmill.wire.predictions import encode_arrow, encode_json
 
 _STATUS_SECONDS = 1.0
@@ -41,7 +41,7 @@ class OperatorHost(Host):
     operator: OperatorConfig
 
     def __init__(
-        self, site: Site, lease: Lease, start: Start, fold: Operator, operator: OperatorConfig
+        self, site: WorkerContext, lease: FencedWriter, start: Start, fold: Operator, operator: OperatorConfig
     ) -> None:
         super().__init__(site, lease, start)
         self.fold, self.operator = fold, operator
@@ -109,7 +109,7 @@ class JoinerHost(Host):
 
     fold: Joiner
 
-    def __init__(self, site: Site, lease: Lease, start: Start, fold: Joiner) -> None:
+    def __init__(self, site: WorkerContext, lease: FencedWriter, start: Start, fold: Joiner) -> None:
         super().__init__(site, lease, start)
         self.fold = fold
         self._active_at: float | None = time.monotonic()

@@ -9,16 +9,16 @@ from typing import Any, Literal
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message, TopicPartition
 
+from driftmill.kafka.connection import consumer_settings
+from driftmill.kafka.store import SESSION_SECONDS
+from driftmill.kafka.transactions import PATIENCE_SECONDS, TransactionalProducer
 from driftmill.records.decoder import RegistryUnavailable
 from driftmill.runtime.blocks import Blocks, LabelBlocks, RecordBlocks
-from driftmill.runtime.connection import consumer_settings
+from driftmill.runtime.compute_lock import COMPUTE_LOCK
 from driftmill.runtime.delivery import SINCE
-from driftmill.runtime.host import Site
-from driftmill.runtime.outbox import PATIENCE_SECONDS, Outbox
+from driftmill.runtime.host import WorkerContext
 from driftmill.runtime.steps import StepReader
-from driftmill.runtime.store import SESSION_SECONDS
 from driftmill.runtime.throttle import Throttle
-from driftmill.runtime.turns import TURN
 
 _ROUND_SECONDS = 0.05
 _ROUND_ROWS = 6000
@@ -31,13 +31,16 @@ log = logging.getLogger(__name__)
 
 class Intake:
     def __init__(
-        self, site: Site, kind: Literal["records", "labels"], hold: Callable[[], bool] = lambda: False
+        self,
+        site: WorkerContext,
+        kind: Literal["records", "labels"],
+        hold: Callable[[], bool] = lambda: False,
     ) -> None:
         self._site, self._kind, self._hold = site, kind, hold
         self._topic: str = getattr(site.config.topic_names(), kind)
         self._group = f"{site.config.name}.intake.{kind}"
         self._convert = (RecordBlocks if kind == "records" else LabelBlocks)(site.config, site.partitions)
-        self._outbox: Outbox | None = None
+        self._outbox: TransactionalProducer | None = None
         self._assigned: list[int] = []
         self._adrift = False
         """Whether the consumer may stand anywhere but at the committed offsets."""
@@ -85,7 +88,7 @@ class Intake:
         while messages := self._reader.take(consumer, 0 if pending else _ROUND_SECONDS, just_one=held):
             if self._adrift:
                 break
-            with nullcontext() if self._site.config.schema_registry else TURN:
+            with nullcontext() if self._site.config.schema_registry else COMPUTE_LOCK:
                 blocks = self._convert(messages, time.time())
             pending.append((messages, blocks))
             rows += max(blocks.accepted, len(messages))
@@ -107,7 +110,9 @@ class Intake:
         # whatever a dead worker left open, which would otherwise block the log until it timed out.
         for partition in reversed(self._assigned):
             self._close_outbox()
-            self._outbox = Outbox(self._site.config, f"{self._group}.{partition}", note_offsets=True)
+            self._outbox = TransactionalProducer(
+                self._site.config, f"{self._group}.{partition}", note_offsets=True
+            )
         if self._assigned:
             wanted = [TopicPartition(self._topic, partition) for partition in self._assigned]
             positions = consumer.committed(wanted, timeout=PATIENCE_SECONDS)
@@ -125,14 +130,14 @@ class Intake:
         self._adrift, self.problem = False, None
 
     def _commit(
-        self, consumer: Consumer, outbox: Outbox, pending: list[tuple[list[Message], Blocks]]
+        self, consumer: Consumer, outbox: TransactionalProducer, pending: list[tuple[list[Message], Blocks]]
     ) -> dict[int, int]:
         """Returns the last offset written on each partition of the log."""
         read: dict[Any, Message] = {}
         for messages, _ in pending:
             read.update(zip(map(Message.partition, messages), messages, strict=True))
         offsets = [TopicPartition(self._topic, key, (last.offset() or 0) + 1) for key, last in read.items()]
-        with outbox.transaction(consumer, offsets), TURN:
+        with outbox.transaction(consumer, offsets), COMPUTE_LOCK:
             for messages, blocks in pending:
                 headers = [(SINCE, str(max(messages[0].timestamp()[1], 0) or "").encode())]
                 for partition, entry in blocks.entries:

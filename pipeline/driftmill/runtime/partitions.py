@@ -9,11 +9,11 @@ from itertools import count
 from confluent_kafka import KafkaException
 
 from driftmill.errors import UserError
+from driftmill.kafka.store import JOINER
 from driftmill.runtime.delivery import Delivery
-from driftmill.runtime.host import Host, Site
+from driftmill.runtime.host import Host, WorkerContext
 from driftmill.runtime.hosts import JoinerHost
 from driftmill.runtime.recovery import recover
-from driftmill.runtime.store import JOINER
 
 _ROUND_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
@@ -25,7 +25,7 @@ Seek = Callable[[int, int, int], Awaitable[None]]
 
 
 class Partitions:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: WorkerContext) -> None:
         self._site = site
         self._assigned: set[int] | None = None
         """None while the group rebalances."""

@@ -9,14 +9,14 @@ from typing import Any
 
 from driftmill.config import OperatorConfig
 from driftmill.errors import UserError
-from driftmill.labels.joiner import Joiner
+from driftmill.join.joiner import Joiner
+from driftmill.kafka.store import JOINER, FencedWriter, log_bounds, read_snapshots
 from driftmill.learners.base import Learner
 from driftmill.learners.registry import learner_class
 from driftmill.models import first_learner, load_state
 from driftmill.operator import Operator
-from driftmill.runtime.host import Host, Site, Start
+from driftmill.runtime.host import Host, Start, WorkerContext
 from driftmill.runtime.hosts import JoinerHost, OperatorHost
-from driftmill.runtime.store import JOINER, Lease, log_bounds, read_snapshots
 from driftmill.wire.saved import Saved
 from driftmill.wire.snapshots import assemble
 
@@ -30,13 +30,13 @@ def gap_error(partition: int, wanted: int, reader: str = "the worker") -> UserEr
     )
 
 
-def recover(site: Site, partition: int) -> dict[str, Host]:
+def recover(site: WorkerContext, partition: int) -> dict[str, Host]:
     """Fences the partition's last holder and loads every fold. Blocks."""
     operators = {operator.name: operator for operator in site.config.resolved_operators()}
     names = [JOINER, *operators]
     with ExitStack() as on_failure:
         with ThreadPoolExecutor(len(names)) as pool:
-            taking = [pool.submit(Lease, site.config, name, partition) for name in names]
+            taking = [pool.submit(FencedWriter, site.config, name, partition) for name in names]
         for taken in taking:
             if not taken.exception():
                 on_failure.callback(taken.result().close)
@@ -75,7 +75,7 @@ def recover(site: Site, partition: int) -> dict[str, Host]:
     return hosts
 
 
-def _newest_snapshot(site: Site, lease: Lease, messages: Mapping[str, bytes]) -> Saved | None:
+def _newest_snapshot(site: WorkerContext, lease: FencedWriter, messages: Mapping[str, bytes]) -> Saved | None:
     saved, faults = assemble(lease.name, messages)
     subject = f"{lease.name} on partition {lease.partition}"
     if saved is None and (faults or lease.emitted is not None):
@@ -94,7 +94,11 @@ def _newest_snapshot(site: Site, lease: Lease, messages: Mapping[str, bytes]) ->
 
 
 def _resume(
-    site: Site, lease: Lease, saved: Saved, operator: OperatorConfig | None, bounds: tuple[int, int]
+    site: WorkerContext,
+    lease: FencedWriter,
+    saved: Saved,
+    operator: OperatorConfig | None,
+    bounds: tuple[int, int],
 ) -> Start:
     offset, (first, end) = saved.description.offset, bounds
     emitted = max(offset, lease.emitted or 0)

@@ -7,9 +7,9 @@ from contextlib import closing
 from driftmill import state
 from driftmill.config import Config, OperatorConfig
 from driftmill.errors import UserError
+from driftmill.kafka.connection import REACH_SECONDS, connect
+from driftmill.kafka.store import JOINER, FencedWriter, log_bounds, read_snapshots, workers_group
 from driftmill.learners.base import Learner
-from driftmill.runtime.connection import REACH_SECONDS, connect
-from driftmill.runtime.store import JOINER, Lease, log_bounds, read_snapshots, workers_group
 from driftmill.wire.saved import Description, Saved, pack
 from driftmill.wire.snapshots import SLOTS, assemble, operator_of
 
@@ -54,7 +54,7 @@ def replace_model(
         raise UserError(f"stop the workers of {config.name} first; they would overwrite the change")
     is_known = False
     for partition in range(partitions):
-        with closing(Lease(config, name, partition)) as lease:
+        with closing(FencedWriter(config, name, partition)) as lease:
             messages = read_snapshots(config, partition, [name, JOINER])
             own, joiner = assemble(name, messages)[0], assemble(JOINER, messages)[0]
             is_known |= lease.emitted is not None or name in map(operator_of, messages)

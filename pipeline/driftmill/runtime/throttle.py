@@ -10,8 +10,8 @@ from contextlib import suppress
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from driftmill.config import Config
-from driftmill.runtime.connection import consumer_settings
-from driftmill.runtime.store import JOINER, progress_group
+from driftmill.kafka.connection import consumer_settings
+from driftmill.kafka.store import JOINER, progress_group
 
 _AHEAD_ROWS = 30_000
 _MARK_ROWS = 5000

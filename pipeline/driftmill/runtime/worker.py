@@ -18,15 +18,15 @@ from confluent_kafka.admin import AdminClient
 
 from driftmill.config import Config
 from driftmill.errors import UserError
+from driftmill.kafka.topics import ensure_topics, is_memory_broker
 from driftmill.models import first_learner
 from driftmill.operator import Operator
 from driftmill.runtime.agents import Agents
-from driftmill.runtime.heap import tune_heap
-from driftmill.runtime.host import Site
+from driftmill.runtime.host import WorkerContext
 from driftmill.runtime.intake import Intake
+from driftmill.runtime.malloc_tuning import tune_malloc
 from driftmill.runtime.partitions import Partitions
-from driftmill.runtime.telemetry import Telemetry
-from driftmill.runtime.topics import ensure_topics, is_memory_broker
+from driftmill.telemetry.metrics import Telemetry
 
 _STALL_SECONDS = 300.0
 _PROBE_SECONDS = 2.0
@@ -52,11 +52,11 @@ def run_worker(config: Config, connect: Callable[[], AdminClient], accept_gap: b
     if counts["snapshots"] < counts["log"]:
         raise UserError(f"{config.topic_names().snapshots} needs {counts['log']} partitions, as the log has")
     with closing(Telemetry([operator.name for operator in operators])) as telemetry:
-        asyncio.run(_Worker(Site(config, counts["log"], telemetry, accept_gap), admin).run())
+        asyncio.run(_Worker(WorkerContext(config, counts["log"], telemetry, accept_gap), admin).run())
 
 
 class _Worker:
-    def __init__(self, site: Site, admin: AdminClient) -> None:
+    def __init__(self, site: WorkerContext, admin: AdminClient) -> None:
         self._site, self._admin = site, admin
         self._partitions = Partitions(site)
         self._records = Intake(site, "records")
@@ -100,7 +100,7 @@ class _Worker:
             loop.add_signal_handler(number, stopping.set)
         with tempfile.TemporaryDirectory(prefix="driftmill-") as directory:
             agents = Agents(config, self._partitions, Path(directory))
-            tune_heap()
+            tune_malloc()
             intakes = [_in_thread(intake.run, stop_threads) for intake in (self._records, self._labels)]
             _in_thread(self._probe_broker, stop_threads)
             jobs: list[Coroutine[Any, Any, Any]] = [

@@ -12,7 +12,7 @@ from driftmill.errors import UserError
 from driftmill.rows import Id, texts
 
 _MAGIC = b"DML"
-_VERSION = 1
+_VERSION = 2
 _ENTRY_BYTES = 900_000
 """Under Kafka's default message limit. Only a single huge row can exceed it."""
 

@@ -15,7 +15,7 @@ from driftmill.config import Fields, OperatorConfig
 from driftmill.errors import UserError
 
 _MAGIC = b"driftmill\0"
-_VERSION = 1
+_VERSION = 2
 _DIGEST_START = len(_MAGIC) + 1
 _BODY_START = _DIGEST_START + hashlib.sha256().digest_size
 _MOST_BYTES = 4 * 1024**3

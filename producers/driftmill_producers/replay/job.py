@@ -11,7 +11,7 @@ import numpy as np
 
 from driftmill.config import Config
 from driftmill.errors import UserError
-from driftmill.runtime.topics import ensure_topics
+from driftmill.kafka.topics import ensure_topics
 from driftmill_producers.replay.encoding import arrow_messages, json_messages
 from driftmill_producers.replay.labeller import REMEMBERED_ROWS, Labeller
 from driftmill_producers.replay.listener import Listener

@@ -9,9 +9,9 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from driftmill.config import Config
 from driftmill.errors import UserError
+from driftmill.kafka.connection import REACH_SECONDS, consumer_settings
+from driftmill.kafka.topics import ensure_topics
 from driftmill.rows import Id
-from driftmill.runtime.connection import REACH_SECONDS, consumer_settings
-from driftmill.runtime.topics import ensure_topics
 from driftmill.wire.predictions import decode_predictions
 from driftmill_producers.replay.labeller import Labeller
 

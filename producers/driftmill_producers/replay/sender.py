@@ -6,7 +6,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from driftmill.config import Config
 from driftmill.errors import UserError
-from driftmill.runtime.connection import producer_settings
+from driftmill.kafka.connection import producer_settings
 
 DELIVERY_SECONDS = 20.0
 

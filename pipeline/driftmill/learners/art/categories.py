@@ -12,7 +12,7 @@ SEARCHES = {"winner": kernels.WINNER, "full": kernels.FULL, "resonance": kernels
 
 
 @dataclass(eq=False)
-class Rules(Stateful):
+class Rules(Stateful, stored_as="rules"):
     upper: float
     lower: float
     search: str = "full"
@@ -45,7 +45,7 @@ def follow(clusters: np.ndarray, merges: np.ndarray) -> np.ndarray:
     return np.array([heirs.get(cluster, cluster) for cluster in clusters.tolist()], np.int64)
 
 
-class Categories(Stateful):
+class Categories(Stateful, stored_as="categories"):
     """Boxes over rows scaled to about [0, 1].
 
     Nothing is clipped. The overlap of a row and a box is the number of features less the side lengths of

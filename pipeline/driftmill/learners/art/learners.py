@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from driftmill.features.fields import aligned
 from driftmill.learners.art.categories import SEARCHES, Categories, Rules
-from driftmill.learners.art.herald import Herald
+from driftmill.learners.art.notifier import ClusterNotifier
 from driftmill.learners.art.numbering import inherit
-from driftmill.learners.art.survey import Survey
-from driftmill.learners.base import MEMORY_ROWS, Assessment
+from driftmill.learners.art.vigilance import VigilanceEstimator
+from driftmill.learners.base import BUFFER_ROWS, Inference
 from driftmill.learners.clusterer import Clusterer
+from driftmill.model.fields import aligned
 from driftmill.rows import Rows
 
 _VIGILANCE = [Interval(Real, 0, 1, closed="both"), None]
@@ -61,7 +61,7 @@ class ResonanceNetwork(Clusterer):
         is_sorted = order is not None
         order = np.arange(len(x)) if order is None else order
         placed = np.empty(len(x), np.int64)
-        if self._upkeep.seen < MEMORY_ROWS:
+        if self._upkeep.seen < BUFFER_ROWS:
             # Memory still holds every row, so a grouping made on too few of them can be put right.
             placed[order], _ = self.categories_.learn(unit[order], displace=not is_sorted)
             numbers, merges = inherit(clusters, placed, unused)
@@ -93,7 +93,7 @@ class ResonanceNetwork(Clusterer):
 
     def _start(self) -> None:
         super()._start()
-        self.herald_ = Herald()
+        self.herald_ = ClusterNotifier()
 
     def _encode(self, rows: Rows) -> np.ndarray:
         if self.rescale:
@@ -102,11 +102,11 @@ class ResonanceNetwork(Clusterer):
         x = aligned(rows.number_names, rows.numbers, self._encoder.number_names or ("",), np.nan)
         return np.clip(np.nan_to_num(x, nan=0.5), -_FAR, _FAR)
 
-    def _needs_refit(self, rows: Rows, seen: Assessment) -> bool:
+    def _needs_refit(self, rows: Rows, seen: Inference) -> bool:
         return super()._needs_refit(rows, seen) if self.rescale else self._encoder is None
 
 
-class FuzzyART(ResonanceNetwork):
+class FuzzyART(ResonanceNetwork, stored_as="fuzzy-art"):
     """Clusters that are one box each. See docs/papers/fuzzy-art.md for the settings."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -132,13 +132,13 @@ class FuzzyART(ResonanceNetwork):
     def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray | None]:
         if self.vigilance is not None:
             return Rules(self.vigilance, self.vigilance, alpha=self.alpha, beta=self.beta or 1.0), None
-        survey = Survey(unit)
+        survey = VigilanceEstimator(unit)
         vigilance = 1 - survey.box_reach()
         rules = Rules(vigilance, vigilance, alpha=self.alpha, beta=self.beta or _SLOW_LEARNING)
         return rules, survey.densest_first()
 
 
-class DVFA(ResonanceNetwork):
+class DVFA(ResonanceNetwork, stored_as="dvfa"):
     """Clusters of any shape, each made of many boxes. See docs/papers/fuzzy-art.md for the settings."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -180,7 +180,7 @@ class DVFA(ResonanceNetwork):
         upper, lower, merge = self.upper_vigilance, self.lower_vigilance, self.merge
         order = None
         if lower is None:
-            survey = Survey(unit)
+            survey = VigilanceEstimator(unit)
             gap, is_clear = survey.gap_reach()
             merge = is_clear if merge is None else merge
             lower, order = 1 - (gap if merge else survey.cluster_reach()), survey.densest_first()

@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
-from driftmill.features.memory import newest_with_spares
 from driftmill.learners.auto import neighbours
 from driftmill.learners.auto.forest import Forest
 from driftmill.learners.auto.gaussians import Gaussians
 from driftmill.learners.auto.network import PlaneExperts
 from driftmill.learners.auto.pool import Pool
 from driftmill.learners.auto.window import Window
-from driftmill.learners.base import MEMORY_ROWS, Assessment
+from driftmill.learners.base import BUFFER_ROWS, Inference
 from driftmill.learners.precise import PreciseClassifier
+from driftmill.model.replay_buffer import newest_with_spares
 from driftmill.rows import Rows
 
 EXPERTS = {
@@ -42,7 +42,7 @@ _BALANCE = 0.8
 _LEAST_SHARE = 0.001
 
 
-class Auto(PreciseClassifier):
+class Auto(PreciseClassifier, stored_as="auto"):
     """Trees, neighbours, Gaussians and a plane network, pooled by weights that are learned as it goes.
 
     `balanced` favours balanced accuracy, by discounting each class by how common it is.
@@ -63,12 +63,12 @@ class Auto(PreciseClassifier):
 
     def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
         if hasattr(self, "window_") or len(x) < _LEAST_TABLE:
-            self._build(x, y, MEMORY_ROWS)
+            self._build(x, y, BUFFER_ROWS)
             return
         # A whole table at once: its order means nothing, and some rows are held back to weigh the experts.
         order = self.rng_.permutation(len(x))
         built, held = np.split(order, [len(x) - min(len(x) // 3, 2000)])
-        self._build(x[built], y[built], min(max(len(x), MEMORY_ROWS), _TABLE_ROWS))
+        self._build(x[built], y[built], min(max(len(x), BUFFER_ROWS), _TABLE_ROWS))
         for part in np.array_split(held, 10):
             self.pool_.learn(self.estimate(x[part])[1], y[part])
             self._absorb(x[part], y[part])
@@ -102,7 +102,7 @@ class Auto(PreciseClassifier):
         super()._start()
         self.pool_ = Pool(np.array(list(EXPERTS.values())))
 
-    def _learn(self, rows: Rows, y: np.ndarray, seen: Assessment) -> None:
+    def _learn(self, rows: Rows, y: np.ndarray, seen: Inference) -> None:
         # Here and not in `update`, because the weights outlive a change of encoding.
         if seen.work.size:
             self.pool_.learn(seen.work, y)

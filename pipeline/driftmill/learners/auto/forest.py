@@ -16,7 +16,7 @@ _LEAST_GAIN = 0.1
 _DRAWS = (np.arange(2048) + 0.5) / 2048
 
 
-class Forest(Stateful):
+class Forest(Stateful, stored_as="forest"):
     def __init__(self, window: Window, n_classes: int, rng: np.random.Generator) -> None:
         width = len(window.columns)
         self.nodes = np.zeros((TREES, 2 * window.count, 4), np.int32)

@@ -14,7 +14,7 @@ _FREEDOM = 40
 _TEMPERATURE = 2
 
 
-class Gaussians(Stateful):
+class Gaussians(Stateful, stored_as="gaussians"):
     def __init__(self, window: Window, relevance: np.ndarray, n_classes: int) -> None:
         self.made_at = window.added
         self.used = np.argsort(-relevance, kind="stable")[: min(_COLUMNS, int(np.sqrt(_CELLS / n_classes)))]

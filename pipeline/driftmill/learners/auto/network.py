@@ -47,7 +47,7 @@ def descend(weights: np.ndarray, features: np.ndarray, steps: np.ndarray, y: np.
                     weights[kind, column] += pull * steps[row, column]
 
 
-class Tracker(Stateful):
+class Tracker(Stateful, stored_as="tracker"):
     """Softmax regression at a constant rate, so that it follows a boundary as it moves."""
 
     def __init__(self, width: int, rate: float) -> None:
@@ -68,7 +68,7 @@ class Tracker(Stateful):
         descend(self.weights, np.ascontiguousarray(features), features @ self.whitener, y, self.rate)
 
 
-class PlaneExperts(Stateful):
+class PlaneExperts(Stateful, stored_as="plane-experts"):
     """Ridge regression with a long memory, and trackers on the linear terms and on all features."""
 
     def __init__(self, window: Window, relevance: np.ndarray, rng: np.random.Generator) -> None:

@@ -39,7 +39,7 @@ def add_derivatives(
                         curvature[expert, other] += weight * away[expert] * away[other]
 
 
-class Pool(Stateful):
+class Pool(Stateful, stored_as="pool"):
     """A Newton step for each chunk, on a curvature that fades. Fitting the log loss also calibrates."""
 
     def __init__(self, prior: np.ndarray) -> None:

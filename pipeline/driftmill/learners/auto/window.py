@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from driftmill.features.memory import newest_with_spares
+from driftmill.model.replay_buffer import newest_with_spares
 from driftmill.state import Stateful
 
 _SLACK = 800
 """Rows that are added between two trims."""
 
 
-class Window(Stateful):
+class Window(Stateful, stored_as="window"):
     """The newest `size` rows or so, oldest first, after the last few of each class that has become rare."""
 
     def __init__(self, x: np.ndarray, y: np.ndarray, size: int) -> None:

@@ -1,4 +1,4 @@
-"""The feature-samples classifier. Its label requests are chosen in labels/paper_policies.py."""
+"""The feature-samples classifier. Its label requests are chosen in active/paper_policies.py."""
 
 from numbers import Real
 from typing import Any, ClassVar
@@ -7,15 +7,15 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from driftmill.learners.base import Assessment
+from driftmill.learners.base import Inference
 from driftmill.learners.classifier import Classifier
-from driftmill.learners.feature_samples.judge import FEATURE, STEADY, Judge, Rarity
+from driftmill.learners.feature_samples.drift_type import FEATURE, STEADY, DriftTypeTest, Rarity
 from driftmill.learners.feature_samples.paper import PaperMethod
 from driftmill.learners.feature_samples.samples import (
     ENOUGH_OF_A_CLASS,
     MEMORY_A_CLASS,
     TRAINING_ROWS,
-    BalancedMemory,
+    BalancedBuffer,
     Samples,
     newest_of_each,
 )
@@ -26,7 +26,7 @@ _SHARPNESS = 1.5
 """Turns decision values into probabilities: a row on the margin of two classes gets 0.95."""
 
 
-class FeatureSamples(Classifier):
+class FeatureSamples(Classifier, stored_as="feature-samples"):
     """For rare classes and few labels. See docs/papers/feature-samples.md for the method and settings."""
 
     _label_policy = "feature-samples"
@@ -45,9 +45,9 @@ class FeatureSamples(Classifier):
         super()._start()
         self.paper_ = PaperMethod() if self.method == "paper" else None
         if self.paper_ is None:
-            self._memory = BalancedMemory(TRAINING_ROWS)
+            self._memory = BalancedBuffer(TRAINING_ROWS)
         self.rarity_ = Rarity()
-        self.judge_ = Judge(self.alpha)
+        self.judge_ = DriftTypeTest(self.alpha)
         self._wants_search = False
         """Set by a verdict of feature drift, and cleared by the policy that acts on it."""
         self._from_search = np.zeros(0, bool)
@@ -81,7 +81,7 @@ class FeatureSamples(Classifier):
         self.svm_ = SupportVectorMachine(x.shape[1], self.cost)
         self.svm_.train(x, paper.training.y, np.ones(len(x), bool))
 
-    def _learn(self, rows: Rows, y: np.ndarray, seen: Assessment) -> None:
+    def _learn(self, rows: Rows, y: np.ndarray, seen: Inference) -> None:
         # A model brought back from an archive still holds the mask of its last chunk.
         searched = self._from_search if len(self._from_search) == len(y) else np.zeros(len(y), bool)
         self._from_search = np.zeros(0, bool)
@@ -104,7 +104,7 @@ class FeatureSamples(Classifier):
 
     def _forget(self, keep: int) -> None:
         """Spares the classes that are too rare among the newest rows. The paper's method has its own way."""
-        if self._encoder is not None and isinstance(self._memory, BalancedMemory):
+        if self._encoder is not None and isinstance(self._memory, BalancedBuffer):
             y = self._memory.classes()
             is_new = np.arange(len(y)) >= len(y) - keep
             is_scarce = np.bincount(y[is_new], minlength=y.max() + 1) < ENOUGH_OF_A_CLASS

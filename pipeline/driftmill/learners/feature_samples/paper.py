@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from driftmill.features.encoder import Encoder
-from driftmill.learners.feature_samples.judge import CONDITIONAL, Rarity
+from driftmill.learners.feature_samples.drift_type import CONDITIONAL, Rarity
 from driftmill.learners.feature_samples.pseudo_labels import SeededClusters
 from driftmill.learners.feature_samples.samples import ENOUGH_OF_A_CLASS, TRAINING_ROWS, Samples
+from driftmill.model.encoder import Encoder
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
 _NO_ROWS = Rows.from_numbers(np.empty((0, 0)))
 
 
-class PaperMethod(Stateful):
+class PaperMethod(Stateful, stored_as="paper-method"):
     """Holds raw rows, so that a change of encoding alters nothing here."""
 
     def __init__(self) -> None:

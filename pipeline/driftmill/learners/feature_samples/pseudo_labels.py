@@ -27,7 +27,7 @@ def regularity(counts: np.ndarray) -> np.ndarray:
     return np.maximum(result, 0)
 
 
-class SeededClusters(Stateful):
+class SeededClusters(Stateful, stored_as="seeded-clusters"):
     def __init__(self, x: np.ndarray, y: np.ndarray, unlabelled: np.ndarray) -> None:
         self.x, self.y = x, y
         self.centres = np.concatenate([_spread(x[y == label]) for label in np.unique(y)])

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftmill.features.fields import join_common
-from driftmill.features.memory import Memory
+from driftmill.model.fields import join_common
+from driftmill.model.replay_buffer import ReplayBuffer
 from driftmill.rows import Rows, Selection
 from driftmill.state import Stateful
 
@@ -24,7 +24,7 @@ def newest_of_each(y: np.ndarray, most: int) -> np.ndarray:
 
 
 @dataclass(eq=False)
-class Samples(Stateful):
+class Samples(Stateful, stored_as="samples"):
     """Raw rows and their classes, oldest first."""
 
     rows: Rows
@@ -39,7 +39,7 @@ class Samples(Stateful):
         return Samples(join_common(parts), y)[newest_of_each(y, most_a_class)]
 
 
-class BalancedMemory(Memory):
+class BalancedBuffer(ReplayBuffer, stored_as="balanced-buffer"):
     """The raw rows behind the training set. An encoding fitted on them does not squash the minorities."""
 
     def add(self, rows: Rows, classes: np.ndarray) -> None:

@@ -56,7 +56,7 @@ def _kernel(a: np.ndarray, b: np.ndarray, gain: np.ndarray) -> np.ndarray:
     return np.exp(np.maximum(exponent, -40, out=exponent), out=exponent)
 
 
-class SupportVectorMachine(Stateful):
+class SupportVectorMachine(Stateful, stored_as="support-vector-machine"):
     """Holds its training rows, oldest first. Each class weighs as much as all the others together."""
 
     def __init__(self, features: int, cost: float) -> None:

@@ -16,7 +16,7 @@ _TRUST_A_MISS = 0.5
 
 
 @dataclass(eq=False)
-class Edges(Stateful):
+class Edges(Stateful, stored_as="edges"):
     """An edge copies its class, and its levels of a few variables, from one row of the buffer."""
 
     sources: np.ndarray
@@ -46,7 +46,7 @@ class Edges(Stateful):
 
 
 @dataclass(eq=False)
-class Voters(Stateful):
+class Voters(Stateful, stored_as="voters"):
     """The edges that carry weight, complete without the buffer."""
 
     variables: np.ndarray

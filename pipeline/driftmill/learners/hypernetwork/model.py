@@ -24,7 +24,7 @@ _EARLY_WINDOW = 0.25
 """While the buffer is small, a window closes at this share of it."""
 
 
-class Hypernetwork(PreciseClassifier):
+class Hypernetwork(PreciseClassifier, stored_as="hypernetwork"):
     """A vote of evolved hyperedges, over a learned projection of the fields or over the fields themselves."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

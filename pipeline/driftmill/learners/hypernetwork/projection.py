@@ -16,7 +16,7 @@ _FAINTEST = 30.0
 """Similarities stop at exp(-30), which keeps slow subnormal numbers out of BLAS."""
 
 
-class Projection(Stateful):
+class Projection(Stateful, stored_as="projection"):
     """Maps a row to one coordinate for each of `classes`: near 1 for its own, near 0 for the others."""
 
     def __init__(self, x: np.ndarray, y: np.ndarray, classes: int, rng: np.random.Generator) -> None:

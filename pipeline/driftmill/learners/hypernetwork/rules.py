@@ -5,9 +5,9 @@ from itertools import zip_longest
 
 import numpy as np
 
-from driftmill.features.encoder import Encoder
 from driftmill.learners.hypernetwork.edges import Voters
 from driftmill.learners.hypernetwork.kernels import REACH, to_levels
+from driftmill.model.encoder import Encoder
 from driftmill.rows import Rows
 
 _MISTAKE_COST = 4

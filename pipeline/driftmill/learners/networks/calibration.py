@@ -11,7 +11,7 @@ _CAUTION = 1.0
 """Curvature assumed beforehand, so that a few rows move the sharpness little."""
 
 
-class Calibration(Stateful):
+class Calibration(Stateful, stored_as="calibration"):
     """A softmax whose sharpness takes Newton steps on the log loss of rows not yet learned."""
 
     def __init__(self) -> None:

@@ -15,7 +15,7 @@ _WIDTHS = [Interval(Real, 0.001, 1000, closed="both")]
 _ELM_GAIN = 2.0
 
 
-class RandPG(Network):
+class RandPG(Network, stored_as="rand-pg"):
     """Plane-Gaussian nodes on random planes: the fastest learner."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = Network._parameter_constraints | {
@@ -44,7 +44,7 @@ class RandPG(Network):
         kernels.gaussian(projected, self.offsets_)
 
 
-class PlaneGaussian(Network):
+class PlaneGaussian(Network, stored_as="plane-gaussian"):
     """Plane-Gaussian nodes on planes found by k-plane clustering, and found anew every `refit_rows`."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = Network._parameter_constraints | {
@@ -86,7 +86,7 @@ class PlaneGaussian(Network):
         return self.plane_age_ >= self.refit_rows or super()._wants_new_nodes()
 
 
-class ELM(Network):
+class ELM(Network, stored_as="elm"):
     """An extreme learning machine: sigmoid nodes with random weights."""
 
     def _make_nodes(self, x: np.ndarray, y: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from driftmill.learners.base import Assessment
+from driftmill.learners.base import Inference
 from driftmill.learners.networks.calibration import Calibration
 from driftmill.learners.networks.output import OutputLayer
 from driftmill.learners.precise import PreciseClassifier
@@ -74,7 +74,7 @@ class Network(PreciseClassifier):
         super()._start()
         self.calibration_ = Calibration()
 
-    def _needs_refit(self, rows: Rows, seen: Assessment) -> bool:
+    def _needs_refit(self, rows: Rows, seen: Inference) -> bool:
         if self._encoder is not None and self._wants_new_nodes():
             return True
         return super()._needs_refit(rows, seen)

@@ -17,7 +17,7 @@ _SCARCITY = 20
 _NEGLIGIBLE = 1e-20
 
 
-class OutputLayer(Stateful):
+class OutputLayer(Stateful, stored_as="output-layer"):
     """Solves (HᵀH + ridge I) U = HᵀY over all rows so far, older ones fading.
 
     A solve costs more than all else in a chunk, so rows wait in the `new_` sums until they could matter.

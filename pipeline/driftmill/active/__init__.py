@@ -1,0 +1,1 @@
+"""Private. Active learning: which labels to ask for, and how many."""

@@ -1,0 +1,88 @@
+"""The hard cap on one partition's label requests."""
+
+from driftmill.active.policy import Allowance
+from driftmill.config import DEFAULT_CHUNK, OperatorConfig
+from driftmill.state import Stateful
+
+_SAVED_CHUNKS = 5
+_SAVED_LABELS = 100
+_HURRIED_CHUNKS = 3
+_ROUNDING = 1e-9
+
+
+class Purse(Stateful, stored_as="purse"):
+    """Credit that is earned at a rate and can be saved up to a limit."""
+
+    def __init__(self, head_start: float) -> None:
+        self.credit = self.limit = head_start
+        self.fraction = 0.0
+        """Of earnings, what has not yet added up to a whole label."""
+
+    def earn(self, amount: float, limit: float) -> int:
+        """Returns the whole labels that this adds."""
+        self.credit, self.limit = min(self.credit + amount, limit), limit
+        whole = int(self.fraction + amount + _ROUNDING)
+        self.fraction += amount - whole
+        return whole
+
+
+class Budget(Stateful, stored_as="budget"):
+    """A share of the rows, a number of labels an hour, or both, in which case a request must fit both."""
+
+    def __init__(self) -> None:
+        self.by_rows: Purse | None = None
+        self.by_time: Purse | None = None
+        """Each is opened, with its head start, when its cap is first set, and is never closed."""
+        self.time: float | None = None
+        self.hurried_chunks = 0
+
+    def configure(self, config: OperatorConfig, partitions: int) -> None:
+        self.share = config.label_budget
+        self.chunk_share = (config.chunk or DEFAULT_CHUNK) / partitions
+        self.per_hour = None if config.labels_per_hour is None else config.labels_per_hour / partitions
+        caps = [cap for cap in (self.share, self.per_hour) if cap is not None]
+        self.is_open = bool(caps) and all(caps)
+        if self.share and self.by_rows is None:
+            self.by_rows = Purse(self.chunk_share)
+        if self.per_hour and self.by_time is None:
+            self.by_time = Purse(min(self.chunk_share, self.per_hour / 4))
+
+    @property
+    def credit(self) -> float:
+        return max(min(purse.credit for purse in self._purses()), 0.0) if self.is_open else 0.0
+
+    def hurry(self) -> None:
+        """Releases what is saved up over the next few chunks."""
+        self.hurried_chunks = _HURRIED_CHUNKS
+
+    def allow(self, rows: int, now: float) -> Allowance:
+        """Earns credit for these records and the time since the last call."""
+        earned = []
+        if self.share and self.by_rows:
+            amount = self.share * rows
+            earned.append(
+                self.by_rows.earn(amount, max(_SAVED_CHUNKS * self.chunk_share, _SAVED_LABELS) + amount)
+            )
+        if self.per_hour and self.by_time:
+            hours = 0.0 if self.time is None else (now - self.time) / 3600
+            # A quiet night must not end in a flood: at most a quarter of an hour is saved.
+            earned.append(self.by_time.earn(self.per_hour * hours, self.per_hour / 4 + 1))
+        self.time = now
+        most = int(self.credit + _ROUNDING)
+        allowance = Allowance(min(*earned, most), most, limit=min(purse.limit for purse in self._purses()))
+        if self.hurried_chunks and rows:
+            allowance.released = (most - allowance.steady) // self.hurried_chunks
+            allowance.steady += allowance.released
+            self.hurried_chunks -= 1
+        return allowance
+
+    def spend(self, labels: int) -> None:
+        for purse in self._purses():
+            purse.credit -= labels
+
+    def _purses(self) -> list[Purse]:
+        return [
+            purse
+            for cap, purse in ((self.share, self.by_rows), (self.per_hour, self.by_time))
+            if cap and purse
+        ]

@@ -1,0 +1,1 @@
+"""Private. A local Kafka for trials and tests."""

@@ -1,1 +1,0 @@
-"""Private. Turns raw rows into the matrices that learners read."""

@@ -1,0 +1,1 @@
+"""Private. Pairs late labels with their rows."""

@@ -1,0 +1,84 @@
+"""Keeps the newest rows within reach by id."""
+
+from bisect import bisect_right
+from collections import deque
+
+import numpy as np
+
+from driftmill.rows import Batch
+from driftmill.state import Stateful
+
+_SEGMENTS = 8
+_SMALL_BLOCK = 64
+_BYTES_A_ROW = 320
+"""Rows wider than this on average are kept in smaller number."""
+
+Place = tuple[Batch, int]
+
+
+class RowSegment(Stateful, stored_as="row-segment"):
+    """Rows that expire together, which spares deleting their ids one by one."""
+
+    def __init__(self) -> None:
+        self.index: dict[str, int] = {}
+        self.blocks: list[Batch] = []
+        self.starts: list[int] = []
+        self.rows = 0
+        self.bytes = 0
+
+    def add(self, keys: list[str], batch: Batch) -> None:
+        self.index.update(zip(keys, range(self.rows, self.rows + len(keys)), strict=True))
+        rows = batch.rows
+        self.bytes += rows.numbers.nbytes + 60 * rows.categories.size
+        if self.blocks and len(self.blocks[-1]) < _SMALL_BLOCK and _same_fields(self.blocks[-1], batch):
+            self.blocks[-1] = Batch.join([self.blocks[-1], batch])
+        else:
+            self.blocks.append(batch)
+            self.starts.append(self.rows)
+            self.bytes += 1000 + 80 * (len(rows.number_names) + len(rows.category_names))
+        self.rows += len(batch)
+
+
+def _same_fields(one: Batch, other: Batch) -> bool:
+    return (
+        one.rows.number_names == other.rows.number_names
+        and one.rows.category_names == other.rows.category_names
+    )
+
+
+class RowStore(Stateful, stored_as="row-store"):
+    def __init__(self) -> None:
+        self.segments: deque[RowSegment] = deque([RowSegment()], _SEGMENTS + 1)
+        """The newest first."""
+
+    def __len__(self) -> int:
+        return sum(len(segment.index) for segment in self.segments)
+
+    def add(self, keys: list[str], batch: Batch, capacity: int) -> None:
+        newest = self.segments[0]
+        if _SEGMENTS * newest.rows >= capacity or _SEGMENTS * newest.bytes >= _BYTES_A_ROW * capacity:
+            # Where every request is answered, no segment need wait for its turn to go.
+            for place, segment in enumerate(list(self.segments)):
+                self.segments[place] = segment if segment.index else RowSegment()
+            self.segments.appendleft(RowSegment())
+        self.segments[0].add(keys, batch)
+
+    def take(self, key: str) -> Place | None:
+        """Removes every row of that id, and returns the newest."""
+        found = None
+        for segment in self.segments:
+            row = segment.index.pop(key, None)
+            if row is not None and found is None:
+                block = bisect_right(segment.starts, row) - 1
+                found = segment.blocks[block], row - segment.starts[block]
+        return found
+
+
+def gather(places: list[Place]) -> Batch:
+    """The rows at these places, in order."""
+    runs: list[tuple[Batch, list[int]]] = []
+    for block, row in places:
+        if not runs or runs[-1][0] is not block:
+            runs.append((block, []))
+        runs[-1][1].append(row)
+    return Batch.join([block[np.array(rows)] for block, rows in runs])

@@ -1,0 +1,1 @@
+"""Private. Clients, security, topics and transactions."""

@@ -1,0 +1,101 @@
+"""Client settings for the broker, shared by every Kafka client."""
+
+import contextlib
+import logging
+import re
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from driftmill.config import Config
+from driftmill.errors import UserError
+from driftmill.kafka.security import PASSWORD_VARIABLE, VARIABLE_PREFIX, Credentials, read_credentials
+
+REACH_SECONDS = 8.0
+_ATTEMPT_SHARES = (1 / 8, 2 / 8, 5 / 8)
+"""Short attempts first, so that a refusal is reported at once; a long one last, for a slow link."""
+
+
+def client_settings(config: Config) -> dict[str, Any]:
+    """What every confluent-kafka client needs to reach the broker."""
+    security = read_credentials(config.security).for_confluent()
+    return {"bootstrap.servers": config.broker, "log_level": 0, **security}
+
+
+def producer_settings(config: Config) -> dict[str, Any]:
+    # Murmur2 sends a key where Java clients send it.
+    return client_settings(config) | {"enable.idempotence": True, "partitioner": "murmur2_random"}
+
+
+def consumer_settings(config: Config, group: str) -> dict[str, Any]:
+    return client_settings(config) | {
+        "group.id": group,
+        "enable.auto.commit": False,
+        "auto.offset.reset": "earliest",
+        "isolation.level": "read_committed",
+        "fetch.wait.max.ms": 100,
+        "fetch.queue.backoff.ms": 10,
+        "queued.max.messages.kbytes": 8192,
+    }
+
+
+def faust_credentials(config: Config) -> Any:
+    """The same security settings, as Faust's `broker_credentials`."""
+    return read_credentials(config.security).for_faust()
+
+
+def connect(config: Config) -> AdminClient:
+    """An admin client that has reached the broker, or one line on why it could not."""
+    credentials = read_credentials(config.security)
+    # Bounded, since the client keeps reporting for as long as it lives.
+    errors: deque[KafkaError] = deque(maxlen=50)
+    settings = client_settings(config)
+    settings["error_cb"] = errors.append
+    admin = AdminClient(settings, logger=logging.getLogger("driftmill.kafka"))
+    for share in _ATTEMPT_SHARES:
+        with contextlib.suppress(KafkaException):
+            admin.list_topics(timeout=share * REACH_SECONDS)
+            return admin
+        admin.poll(0)
+        for error in errors:
+            if refusal := _refusal(error, credentials):
+                raise UserError(f"Kafka at {config.broker} {refusal}")
+    raise UserError(f"cannot reach Kafka at {config.broker}{_likely_cause(errors, credentials)}")
+
+
+def _refusal(error: KafkaError, credentials: Credentials) -> str | None:
+    """What to say of an error that trying again will not mend."""
+    text = error.str()
+    if error.code() == KafkaError._AUTHENTICATION:
+        if offered := re.search(r"supported mechanisms: *([\w,-]+)", text):
+            return f"offers {offered[1]}, not {credentials.mechanism}; set {VARIABLE_PREFIX}MECHANISM"
+        if "not valid in current SASL state" in text:
+            return "takes no user name or password on this port"
+        return (
+            f"refused the user {credentials.username!r} with {credentials.mechanism}; "
+            f"check the name and the password in {PASSWORD_VARIABLE}"
+        )
+    if "certificate verify failed" in text:
+        return (
+            "has a certificate that is not trusted, has expired or is for another host; "
+            f"name its authority's PEM file in {VARIABLE_PREFIX}CA_FILE"
+        )
+    if re.search("alert (bad certificate|certificate|unknown ca)", text):
+        return f"wants a client certificate that it trusts; name one in {VARIABLE_PREFIX}CERTIFICATE_FILE"
+    return None
+
+
+def _likely_cause(errors: Iterable[KafkaError], credentials: Credentials) -> str:
+    text = " ".join(error.str() for error in errors)
+    if "Failed to resolve" in text:
+        return ": no such host"
+    if "Connection refused" in text:
+        return "; start one with `driftmill broker`, or name yours with --broker"
+    # librdkafka reports nothing of a broker that hangs up on the wrong protocol.
+    return (
+        f": no answer to {credentials.protocol}; check the address, "
+        f"and set {VARIABLE_PREFIX}PROTOCOL if that port has another protocol"
+    )

@@ -1,0 +1,119 @@
+"""Sends messages and the input offsets behind them as one transaction.
+
+Every failure has the same remedy: open a new outbox, which fences the old one and aborts what it left
+open, and start again from what is committed.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from driftmill.config import Config
+from driftmill.entries import Entry
+from driftmill.kafka.connection import producer_settings
+from driftmill.kafka.deadline import call_within
+from driftmill.kafka.topics import MESSAGE_BYTES, USUAL_MESSAGE_BYTES, message_limit
+from driftmill.wire.log import encode_entry
+
+PATIENCE_SECONDS = 10.0
+_TRANSACTION_SECONDS = 30
+_ENVELOPE_BYTES = 64 * 1024
+
+
+class TransactionalProducer:
+    def __init__(self, config: Config, transactional_id: str, note_offsets: bool = False) -> None:
+        self._config, self._topics = config, config.topic_names()
+        self._exactly_once = config.exactly_once
+        self._failure: KafkaError | None = None
+        self.appended: dict[int, int] = {}
+        """With `note_offsets`, the last offset written on each partition of the log."""
+        settings = producer_settings(config) | {
+            "compression.type": "lz4",
+            "linger.ms": 20,
+            "logger": logging.getLogger("librdkafka"),
+            "message.max.bytes": MESSAGE_BYTES,
+            "message.timeout.ms": _TRANSACTION_SECONDS * 1000,
+            "queue.buffering.max.messages": 0,
+            "retry.backoff.ms": 10,
+            "reconnect.backoff.max.ms": 1000,
+            # Both spare most hangs in `transaction`: the first keeps a broker that is merely down in the
+            # client's cluster, and closing an idle connection wakes a call that waits for a departed one.
+            "metadata.recovery.strategy": "none",
+            "connections.max.idle.ms": 5000,
+            # A report for each prediction would cost more than sending it.
+            "delivery.report.only.error": not note_offsets,
+            "on_delivery": self._on_delivery,
+        }
+        if self._exactly_once:
+            settings |= {
+                "transactional.id": transactional_id,
+                "transaction.timeout.ms": _TRANSACTION_SECONDS * 1000,
+            }
+        self._producer = Producer(settings)
+        self.send: Callable[..., Any] = self._producer.produce
+        """Takes the topic, value, key and partition."""
+        # Connects at once, where the search for a coordinator would wait for a timer.
+        self._producer.list_topics(self._topics.log, timeout=PATIENCE_SECONDS)
+        if self._exactly_once:
+            self._producer.init_transactions(PATIENCE_SECONDS)
+
+    def _on_delivery(self, error: KafkaError | None, message: Message) -> None:
+        if error and not self._failure:
+            self._failure = KafkaError(error.code(), f"writing to {message.topic()}: {error.str()}")
+        if not error and message.topic() == self._topics.log:
+            self.appended[message.partition() or 0] = message.offset() or 0
+
+    @contextmanager
+    def transaction(self, group: Consumer, offsets: list[TopicPartition]) -> Iterator[None]:
+        if self._exactly_once:
+            self._producer.begin_transaction()
+        yield
+        self.flush()
+        if self._exactly_once:
+            # It ignores its timeout if the group's coordinator has left the cluster, and may never return.
+            # Without the commit that follows, it has no effect.
+            add_offsets, member = self._producer.send_offsets_to_transaction, group.consumer_group_metadata()
+            call_within(PATIENCE_SECONDS + 1, lambda: add_offsets(offsets, member, PATIENCE_SECONDS))
+            self._producer.commit_transaction(PATIENCE_SECONDS)
+        else:
+            group.commit(offsets=offsets, asynchronous=False)
+
+    def flush(self) -> None:
+        try:
+            unsent = self._producer.flush(2 * PATIENCE_SECONDS)
+        except SystemError as error:
+            # What a fatal error, such as being fenced, becomes when delivery reports follow it.
+            raise KafkaException(
+                self._failure or KafkaError(KafkaError._FATAL, str(error.__cause__))
+            ) from error
+        if unsent or self._failure:
+            raise KafkaException(self._failure or KafkaError(KafkaError._MSG_TIMED_OUT))
+
+    def append(self, entry: Entry, partitions: list[int], **options: Any) -> None:
+        """Writes the entry to these partitions of the log."""
+        for data in encode_entry(entry):
+            for partition in partitions:
+                self.send(self._topics.log, data, partition=partition, **options)
+
+    def dead_letter(self, value: bytes | None, key: bytes | None, **headers: object) -> None:
+        size = len(value or b"") + len(key or b"") + _ENVELOPE_BYTES
+        if size > USUAL_MESSAGE_BYTES and size > self._dead_letter_limit:
+            headers["cut-from-bytes"] = len(value or b"")
+            value, key = value and value[: self._dead_letter_limit - _ENVELOPE_BYTES], None
+        spelled = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
+        self.send(self._topics.dead_letters, value, key, headers=spelled)
+
+    @cached_property
+    def _dead_letter_limit(self) -> int:
+        return message_limit(self._config, self._topics.dead_letters)
+
+    def close(self) -> None:
+        # Whatever is still queued belongs to a transaction that will never commit.
+        with suppress(KafkaException, SystemError):
+            self._producer.purge(blocking=False)
+            self._producer.poll(0)
+        del self.send, self._producer

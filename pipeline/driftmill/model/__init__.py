@@ -1,0 +1,1 @@
+"""Private. A learner with its encoder and replay buffer."""

@@ -1,0 +1,6 @@
+"""Private. Saves and restores object graphs without pickle, and migrates those of earlier releases."""
+
+from driftmill.state.codec import dumps, loads
+from driftmill.state.stateful import Stateful
+
+__all__ = ["Stateful", "dumps", "loads"]

@@ -1,0 +1,1 @@
+"""Private. Metrics and health routes."""
