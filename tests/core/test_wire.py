@@ -77,7 +77,7 @@ def test_any_changed_byte_is_noticed(position):
 def test_a_newer_format_is_not_mistaken_for_damage():
     data = saved(0, 100)
     with pytest.raises(UserError, match="newer") as raised:
-        assemble("op", dict(snapshot_messages("op", 0, data[:10] + b"\x02" + data[11:])))
+        assemble("op", dict(snapshot_messages("op", 0, data[:10] + b"\x7f" + data[11:])))
     assert not isinstance(raised.value, Damaged)
 
 
