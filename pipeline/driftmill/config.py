@@ -15,6 +15,7 @@ DEFAULT_NAME = "driftmill"
 DEFAULT_LEARNER = "auto"
 DEFAULT_CHUNK = 100
 DEFAULT_LABEL_BUDGET = 0.05
+MOST_ENTITIES = 4
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?")
 
@@ -37,6 +38,20 @@ class Fields(_Section, frozen=True):
     ignore: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
+    time: str | None = None
+    """The event time. Naming it or an entity turns context on for every operator."""
+    entities: Annotated[tuple[str, ...], Meta(max_length=MOST_ENTITIES)] = ()
+    """Whom or what a record is about, the actor first."""
+    carry: tuple[str, ...] = ()
+    """Repeated in each prediction."""
+    find_time: bool = False
+    """Keep the event time, though `time` is not given. Set wherever an operator needs it."""
+    find_entities: bool = False
+    """Keep the entities that a flow format names, and the time. Set wherever an operator needs them."""
+
+    @property
+    def names_context(self) -> bool:
+        return bool(self.time or self.entities)
 
 
 class Topics(_Section, frozen=True):
@@ -79,6 +94,8 @@ class OperatorConfig(_Section, frozen=True):
     label_budget: Annotated[float, Meta(ge=0, le=1)] | None = None
     labels_per_hour: Annotated[float, Meta(ge=0, le=1e9)] | None = None
     label_policy: str | None = None
+    context: bool | None = None
+    """Whether it sees the context columns. Unset, that depends on the learner and on `Fields`."""
     start_from: str | None = None
     """A model file, used while the operator has no snapshot."""
 

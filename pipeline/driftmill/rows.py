@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, compress
 from typing import Any
 
@@ -15,6 +15,9 @@ Label = str | int | float | bool
 Id = str | int | float
 Selection = slice | np.ndarray
 """A slice, a boolean mask or an array of positions."""
+USUAL, SURPRISE = " [usual]", " [surprise]"
+"""A context column NAME may come with NAME + USUAL, which is what the entity's past led one to expect, and
+NAME + SURPRISE, which is 0 for an ordinary value and otherwise about minus the log of its chance."""
 
 
 def as_text(value: Label) -> str:
@@ -116,8 +119,8 @@ def _stack(
 
 
 @dataclass(eq=False)
-class Batch(Stateful, stored_as="batch"):
-    """Rows with what travels beside them. The three arrays hold objects, one for each row."""
+class Batch(Stateful, stored_as="batch", version=2):
+    """Rows with what travels beside them. What a pipeline has no use for is None."""
 
     rows: Rows
     ids: np.ndarray
@@ -125,6 +128,17 @@ class Batch(Stateful, stored_as="batch"):
     """None where the record came without a label."""
     originals: np.ndarray
     """The record as JSON bytes, to show in a label request; None where it is not kept."""
+    times: np.ndarray | None = None
+    """Event times in Unix seconds, NaN where a record has none."""
+    entities: np.ndarray | None = None
+    """A column for each entity, the actor first. Objects: text, or None where missing."""
+    entity_names: tuple[str, ...] = ()
+    flows: np.ndarray | None = None
+    """What context counts of a flow: its target port, its bytes, and 1 if it failed. NaN where unknown."""
+    carried: Rows | None = None
+    """Fields to repeat in the prediction. All are among its `categories`, each value in its own type."""
+    context: Rows | None = None
+    """Numbers that the context fold worked out from earlier rows."""
 
     @classmethod
     def of(cls, rows: Rows, ids: Sequence[Id], labels: Sequence[Label | None] | None = None) -> "Batch":
@@ -135,7 +149,9 @@ class Batch(Stateful, stored_as="batch"):
         return len(self.ids)
 
     def __getitem__(self, which: Selection) -> "Batch":
-        return Batch(self.rows[which], self.ids[which], self.labels[which], self.originals[which])
+        beside = {name: part[which] for name in _BESIDE if (part := getattr(self, name)) is not None}
+        main = self.rows[which], self.ids[which], self.labels[which], self.originals[which]
+        return Batch(*main, entity_names=self.entity_names, **beside)
 
     def is_labelled(self) -> np.ndarray:
         return np.not_equal(self.labels, np.array(None))
@@ -143,7 +159,15 @@ class Batch(Stateful, stored_as="batch"):
     def with_labels(self, labels: Sequence[Label | None] | None) -> "Batch":
         """The same rows and ids under other labels, or none, and without the originals."""
         nothing = np.full(len(self), None)
-        return Batch(self.rows, self.ids, nothing if labels is None else objects(labels), nothing)
+        return replace(self, labels=nothing if labels is None else objects(labels), originals=nothing)
+
+    def numbered_from(self, first: int) -> "Batch":
+        return replace(self, ids=objects(range(first, first + len(self))))
+
+    def carried_fields(self) -> list[dict[str, Label | None]]:
+        """Each row's carried fields by name, None where its record lacks one."""
+        carried = self.carried or Rows.from_numbers(np.empty((len(self), 0)))
+        return [dict(zip(carried.category_names, row, strict=True)) for row in carried.categories.tolist()]
 
     @staticmethod
     def join(parts: Sequence["Batch"]) -> "Batch":
@@ -154,4 +178,27 @@ class Batch(Stateful, stored_as="batch"):
             np.concatenate([part.ids for part in parts]),
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.originals for part in parts]),
+            entity_names=max((part.entity_names for part in parts), key=len),
+            **{name: _join_beside(parts, name) for name in _BESIDE},
         )
+
+
+_BESIDE = ("times", "entities", "flows", "carried", "context")
+
+
+def _join_beside(batches: Sequence[Batch], name: str) -> Any:
+    """The rows of a batch that lacks this part, or some of its columns, get missing values."""
+    given = [part for batch in batches if (part := getattr(batch, name)) is not None]
+    if not given:
+        return None
+    if isinstance(given[0], Rows):
+        return Rows.join(
+            [getattr(batch, name) or Rows.from_numbers(np.empty((len(batch), 0))) for batch in batches]
+        )
+    shape = sum(map(len, batches)), *max(part.shape[1:] for part in given)
+    joined, row = np.full(shape, None if given[0].dtype == object else np.nan), 0
+    for batch in batches:
+        if (part := getattr(batch, name)) is not None:
+            joined[row:][tuple(map(slice, part.shape))] = part
+        row += len(batch)
+    return joined

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -98,6 +99,10 @@ class Source:
     def can_repeat(self) -> bool:
         return self.path is not None and self.path.is_file()
 
+    @property
+    def is_shuffled(self) -> bool:
+        return self._shuffle is not None
+
     def tables(self) -> Iterator[pa.Table]:
         """Whole records, none empty, from the top. Null is missing; labels and ids from text stay text."""
         if self._opened is None and not self.can_repeat:
@@ -126,7 +131,9 @@ class Source:
         for name in assign_roles(tuple(columns), self.fields).labels:
             if name not in chosen:
                 del columns[name]
-        return build_batch(columns, len(table), self.fields, first_row.__add__)[0]
+        batch = build_batch(columns, len(table), self.fields, first_row.__add__)[0]
+        # In a random order, an earlier row may lie in the future.
+        return replace(batch, times=None) if self.is_shuffled else batch
 
     def check_column(self, name: str) -> None:
         """Refuses a mistyped name. In JSON Lines any field may yet appear."""
@@ -159,7 +166,11 @@ class Source:
                     self.label, self.label_reason = roles.labels[0], "by its name"
                 block = self._sound_flows(block, roles)
                 if len(block.table):
-                    table = _typed(block, roles, reading, numbers) if reading.is_text else block.table
+                    table = (
+                        _typed(block, roles, self.fields, reading, numbers)
+                        if reading.is_text
+                        else block.table
+                    )
                     if numbers.has_commas and _COMMA_NOTE not in self.notes:
                         self.notes.append(_COMMA_NOTE)
                     yield _fill_detailed_label(table, roles)
@@ -209,13 +220,15 @@ def _fill_detailed_label(table: pa.Table, roles: Roles) -> pa.Table:
     return table.set_column(table.column_names.index(name), name, filled)
 
 
-def _typed(block: Block, roles: Roles, reading: Reading, numbers: Numbers) -> pa.Table:
+def _typed(block: Block, roles: Roles, fields: Fields, reading: Reading, numbers: Numbers) -> pa.Table:
     """A text table with its numbers read. What names a thing, rather than measures it, stays text."""
     names = block.table.column_names
     columns = {
         name: _text(block.table[name], (*_NO_LABEL, *roles.format.no_label)) for name in roles.label_columns
     }
     columns |= {name: _text(block.table[name], ("", "-")) for name in roles.ids}
+    entities = covered(fields.entities, tuple(names)).difference(columns)
+    columns |= {name: _text(block.table[name], ("",)) for name in entities}
     for name in reading.nominal:
         if name not in columns and roles.of[name] is not Role.NUMBER:
             # The mark keeps a declared category from being taken for a number, here or on a topic.

@@ -14,6 +14,21 @@ broker_option = click.option(
 )
 name_option = click.option("--name", help=f"The pipeline, and its topics' prefix [default: {DEFAULT_NAME}].")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+time_option = click.option(
+    "--time",
+    metavar="FIELD",
+    help="The event time: Unix seconds, ms, us or ns, or ISO text. Turns context on.",
+)
+entity_option = click.option(
+    "--entity",
+    "entities",
+    metavar="FIELD",
+    multiple=True,
+    help="A host, card or machine whose past gives each row context. Repeatable, the actor first.",
+)
+carry_option = click.option(
+    "--carry", metavar="FIELD", multiple=True, help="Repeat this field in each prediction. Repeatable."
+)
 
 
 def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from driftmill.cli.options import broker_option, name_option
+from driftmill.cli.options import broker_option, carry_option, entity_option, name_option, time_option
 from driftmill.config import Config, parse_config, read_settings
 
 
@@ -24,6 +24,9 @@ from driftmill.config import Config, parse_config, read_settings
     "--partitions", type=int, help="Partitions of a new pipeline, one for each worker that may help."
 )
 @click.option("--label-budget", type=float, help="The share of rows that the first operator may ask about.")
+@time_option
+@entity_option
+@carry_option
 @click.option("--metrics-port", type=int, help="Port of /metrics [default: the first free from 9464].")
 @click.option("--accept-gap", is_flag=True, help="Go on although retention has cut the log short.")
 def run(path: Path | None, accept_gap: bool, **flags: Any) -> None:
@@ -50,6 +53,8 @@ def _configure(
 ) -> Config:
     settings = read_settings(path)
     parse_config(settings)  # Checked first, so that the flags below find tables where they expect them.
+    fields = {key: flag for key in ("time", "entities", "carry") if (flag := flags.pop(key, None))}
+    settings["fields"] = settings.get("fields", {}) | fields
     settings |= {key: flag for key, flag in flags.items() if flag is not None}
     if learners:
         settings["operators"] = [{"learner": learner} for learner in learners]

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from driftmill import limits
 from driftmill.rows import as_text, objects
 
 CATEGORY_LENGTH = 64
@@ -73,8 +74,7 @@ def _read_text(text: str, keep_identifiers: bool) -> _Reading:
     if _NUMBER.fullmatch(lower):
         return read_cell(float(lower))
     if len(text) > CATEGORY_LENGTH:
-        checksum = zlib.crc32(text.encode(errors="replace"))
-        return math.nan, f"{text[: CATEGORY_LENGTH - 9]}~{checksum:08x}"
+        return math.nan, _shortened(text, CATEGORY_LENGTH)
     if _HEXADECIMAL.fullmatch(lower):
         return float(int(lower, 16)), None
     if lower in MISSING or (not keep_identifiers and is_identifier(lower)):
@@ -124,6 +124,33 @@ def as_categories(column: np.ndarray) -> np.ndarray:
         return word if math.isnan(number) else repr(number + 0.0).removesuffix(".0")
 
     return _each_distinct(column, category)
+
+
+def own_values(column: np.ndarray) -> np.ndarray:
+    """Objects, each in the type that its record gave it."""
+    values = column.astype(object)
+    if column.dtype.kind == "f":
+        # Whole numbers become floats when their column has a gap.
+        whole = (column == np.floor(column)) & (np.abs(column) <= 2**53)
+        values[whole] = column[whole].astype(np.int64).astype(object)
+        values[~np.isfinite(column)] = None
+    return values
+
+
+def as_names(column: np.ndarray) -> np.ndarray:
+    """Every value as text that names a thing. It is never read as a number, which would round a long one."""
+
+    def name(value: Any) -> str | None:
+        text = "" if value is None else as_text(value).strip()
+        return None if text.lower() in MISSING else _shortened(text, limits.NAME_LENGTH)
+
+    return _each_distinct(column, name)
+
+
+def _shortened(text: str, length: int) -> str:
+    if len(text) <= length:
+        return text
+    return f"{text[: length - 9]}~{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 def as_seconds(column: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from driftmill import limits
 from driftmill.config import Fields
 from driftmill.errors import UserError
 from driftmill.records import cells
+from driftmill.records.beside import beside
 from driftmill.records.derived import derive
 from driftmill.records.roles import Role, Roles, assign_roles, covered
 from driftmill.rows import Batch, Id, Rows, objects
@@ -35,7 +36,8 @@ def build_batch(
     ids, unnamed = _first_given([columns[name] for name in roles.ids], count, ())
     ids[unnamed] = objects(list(map(default_ids, kept[unnamed].tolist())))
     labels, _ = _first_given([columns[name] for name in roles.labels], count, roles.format.no_label)
-    return Batch(_features(columns, count, roles, fields), ids, labels, np.full(count, None)), kept
+    rows = _features(columns, count, roles, fields)
+    return Batch(rows, ids, labels, np.full(count, None), **beside(columns, count, roles, fields)), kept
 
 
 def flow_positions(columns: Columns, count: int, roles: Roles) -> np.ndarray:
@@ -54,7 +56,7 @@ def _first_given(
     """Each row's first id or label among the candidates, in its own type, and which rows have none."""
     chosen, lacking = np.full(count, None), np.ones(count, bool)
     for column in reversed(candidates):
-        values = _own_values(column)
+        values = cells.own_values(column)
         unusable = set() if column.dtype.kind in "iu" else _unusable(values.tolist(), blanks)
         if not unusable:
             chosen, lacking = values, np.zeros(count, bool)
@@ -62,16 +64,6 @@ def _first_given(
             usable = ~np.fromiter(map(unusable.__contains__, values.tolist()), bool, count)
             chosen[usable], lacking[usable] = values[usable], False
     return chosen, lacking
-
-
-def _own_values(column: np.ndarray) -> np.ndarray:
-    values = column.astype(object)
-    if column.dtype.kind == "f":
-        # Whole numbers become floats when their column has a gap.
-        whole = (column == np.floor(column)) & (np.abs(column) <= 2**53)
-        values[whole] = column[whole].astype(np.int64).astype(object)
-        values[~np.isfinite(column)] = None
-    return values
 
 
 def _unusable(values: list[Any], blanks: Collection[str]) -> set[Any]:

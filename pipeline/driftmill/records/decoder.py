@@ -1,7 +1,7 @@
 """Turns the messages of the records and labels topics into rows, labels and rejects."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
@@ -141,7 +141,7 @@ class RecordDecoder:
         originals = objects(messages)[kept]
         originals[batch.is_labelled()] = None
         if len(batch):
-            out.batches.append(Batch(batch.rows, batch.ids, batch.labels, originals))
+            out.batches.append(replace(batch, originals=originals))
 
     def _add_block(self, out: Decoded, message: bytes, position: str) -> None:
         columns, count = read_block(message, self._fields)

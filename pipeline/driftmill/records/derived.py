@@ -17,12 +17,10 @@ def derive(columns: dict[str, np.ndarray], roles: Roles) -> dict[str, np.ndarray
     known = roles.format
     derived = {f"{name}_class": _port_class(columns[name]) for name in roles.find(known.ports)}
 
-    def total(spellings: Names) -> np.ndarray | None:
-        parts = np.array([cells.as_numbers(columns[name]) for name in roles.find(spellings)])
-        return np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0)) if len(parts) else None
-
     with np.errstate(all="ignore"):
-        duration, size, packets = total(known.duration), total(known.bytes), total(known.packets)
+        duration, size, packets = (
+            total(columns, roles, spellings) for spellings in (known.duration, known.bytes, known.packets)
+        )
         starts, ends = roles.find(known.start), roles.find(known.end)
         if starts and ends:
             seconds = cells.as_seconds(columns[ends[0]]) - cells.as_seconds(columns[starts[0]])
@@ -36,6 +34,11 @@ def derive(columns: dict[str, np.ndarray], roles: Roles) -> dict[str, np.ndarray
             if amount is not None and unit is not None:
                 derived[name] = amount / unit
     return derived
+
+
+def total(columns: dict[str, np.ndarray], roles: Roles, spellings: Names) -> np.ndarray | None:
+    parts = np.array([cells.as_numbers(columns[name]) for name in roles.find(spellings)])
+    return np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0)) if len(parts) else None
 
 
 def _port_class(column: np.ndarray) -> np.ndarray:

@@ -36,6 +36,15 @@ class Format:
     """Summed, as are `packets`."""
     packets: Names = ()
     ports: Names = ()
+    source: Names = ()
+    """The address that began the flow. With `target` it makes the entities. The first found is taken."""
+    target: Names = ()
+    target_port: Names = ()
+    replies: Names = ()
+    """The packets that came back. A flow with none has failed."""
+    state: Names = ()
+    failed_states: Names = ()
+    """The values of `state` that also mean failure."""
     summary: str | None = None
     """The line that, with the two after it, ends the tool's output."""
     headerless: tuple[Names, ...] = ()
@@ -67,8 +76,16 @@ _UNSW = _names("""
     ct_srv_dst ct_dst_ltm ct_src_ltm ct_src_dport_ltm ct_dst_sport_ltm ct_dst_src_ltm attack_cat label
 """)
 
-PLAIN = Format("plain", other_labels=_names("detailed_label attack_cat"))
-"""Records of no known format."""
+PLAIN = Format(
+    "plain",
+    other_labels=_names("detailed_label attack_cat"),
+    source=_names("src_ip source_ip src_addr source_address ip_src ipv4_src_addr client_ip"),
+    target=_names(
+        "dst_ip dest_ip destination_ip dst_addr destination_address ip_dst ipv4_dst_addr server_ip"
+    ),
+    target_port=_names("dst_port dest_port destination_port dport port_dst l4_dst_port server_port"),
+)
+"""Records of no known format. Its addresses and port stand in where a format's own are not found."""
 
 FORMATS = (
     Format(
@@ -84,6 +101,12 @@ FORMATS = (
         bytes=_names("orig_ip_bytes resp_ip_bytes"),
         packets=_names("orig_pkts resp_pkts"),
         ports=_names("id.orig_p id.resp_p"),
+        source=("id.orig_h",),
+        target=("id.resp_h",),
+        target_port=("id.resp_p",),
+        replies=("resp_pkts",),
+        state=("conn_state",),
+        failed_states=_names("S0 REJ RSTOS0 SH"),
     ),
     Format(
         "suricata",
@@ -99,6 +122,7 @@ FORMATS = (
         bytes=_names("flow.bytes_toserver flow.bytes_toclient"),
         packets=_names("flow.pkts_toserver flow.pkts_toclient"),
         ports=_names("src_port dest_port"),
+        replies=("flow.pkts_toclient",),
     ),
     Format(
         "goflow2",
@@ -124,6 +148,9 @@ FORMATS = (
         bytes=_names("ibyt obyt"),
         packets=_names("ipkt opkt"),
         ports=_names("sp dp"),
+        source=("sa",),
+        target=("da",),
+        target_port=("dp",),
         summary="Summary",
     ),
     Format(
@@ -136,6 +163,9 @@ FORMATS = (
         bytes=("TotBytes",),
         packets=("TotPkts",),
         ports=_names("Sport Dport"),
+        replies=("DstPkts",),
+        state=("State",),
+        failed_states=_names("S_ S_RA INT REQ"),
     ),
     Format(
         "cicflowmeter",
@@ -150,6 +180,7 @@ FORMATS = (
         ignore=_names("Flow_ID Source_IP Destination_IP Src_IP Dst_IP External_IP"),
         categories=("Protocol",),
         ports=_names("Source_Port Destination_Port Src_Port Dst_Port"),
+        replies=_names("Total_Backward_Packets Tot_Bwd_Pkts Total_Bwd_packets"),
     ),
     Format(
         "unsw-nb15",
@@ -162,6 +193,8 @@ FORMATS = (
         bytes=_names("sbytes dbytes"),
         packets=_names("spkts dpkts"),
         ports=_names("sport dsport"),
+        target_port=("dsport",),
+        replies=("dpkts",),
         headerless=(_UNSW,),
         protocol_column=4,
     ),

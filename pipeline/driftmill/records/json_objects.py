@@ -73,11 +73,13 @@ def _descend(inner: dict | list, prefix: str, depth: int, flat: Flat, fields: Fi
 
 
 class ExactFields:
-    """Names that may be an id or a label. Their numbers keep their JSON type; others become floats."""
+    """Ids, labels, entities and carried fields. Their numbers keep their JSON type; others become floats."""
 
     def __init__(self, fields: Fields) -> None:
         known = [name for each in (*formats.FORMATS, formats.PLAIN) for name in each.id + each.labels]
-        self._keys = {_key(name) for name in (fields.id, fields.label, *known)}
+        self._keys = {
+            _key(name) for name in (fields.id, fields.label, *fields.entities, *fields.carry, *known)
+        }
 
     def __contains__(self, name: object) -> bool:
         return _key(name) in self._keys

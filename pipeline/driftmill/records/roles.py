@@ -42,6 +42,8 @@ class Roles:
     label_columns: Names
     """Every field that is the label or gives it away."""
     time: str | None
+    entities: Names
+    """The actor first. One that the user named is listed even where these records lack it."""
     of: dict[str, Role]
     by_key: dict[str, str]
     """Fields from which features may be derived."""
@@ -98,22 +100,27 @@ def assign_roles(names: Names, fields: Fields) -> Roles:
     ids = [name for name in named(fields.id, names) + spelled(known.id) if name not in labels]
     # A label that is an object or a list arrives as the fields inside it.
     withheld = {*label_columns, *covered((fields.label,), names)}
+    given_time = named(fields.time, names) if fields.time else []
+    given_entities = [next(iter(named(wanted, names)), wanted) for wanted in fields.entities]
+    naming = {*ids, *given_time, *given_entities}
     roles = {
         name: Role.IGNORED
         if name in withheld
-        else declared.get(name) or (Role.IGNORED if name in ids else _default_role(keys[name], known.name))
+        else declared.get(name) or (Role.IGNORED if name in naming else _default_role(keys[name], known.name))
         for name in names
     }
     times = spelled(known.time) + [
         name for pattern in (_TIME_NAME, _MAYBE_TIME_NAME) for name in names if pattern.fullmatch(keys[name])
     ]
+    ends = spelled(known.source + PLAIN.source)[:1] + spelled(known.target + PLAIN.target)[:1]
     usable = [name for name in names if name not in withheld and declared.get(name) is not Role.IGNORED]
     return Roles(
         format=known,
         ids=tuple(dict.fromkeys(ids)),
         labels=tuple(dict.fromkeys(labels)),
         label_columns=label_columns,
-        time=next(iter(times), None),
+        time=next(iter(given_time if fields.time else times), None),
+        entities=tuple(given_entities or (ends if len(ends) == 2 else ())),
         of=roles,
         by_key={keys[name]: name for name in reversed(usable)},
     )

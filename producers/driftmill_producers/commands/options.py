@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from driftmill.config import Fields
+from driftmill.cli.options import carry_option, entity_option, time_option
+from driftmill.config import MOST_ENTITIES, Fields
 from driftmill.errors import UserError
 from driftmill.records.formats import format_names
 from driftmill.text import printable
@@ -20,7 +21,7 @@ Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 _READING_KEYS = ("label", "id", "encoding", "separator", "header", "decimal")
-_ROLE_KEYS = ("ignore", "categories", "numbers", "format")
+_ROLE_KEYS = ("ignore", "categories", "numbers", "format", "time", "entities", "carry")
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 shuffle_option = click.option(
@@ -46,6 +47,9 @@ class File:
     ignore: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
+    time: str | None = None
+    entities: tuple[str, ...] = ()
+    carry: tuple[str, ...] = ()
 
     def open(
         self, fields: Fields | None = None, shuffle: int | None = None, limit: int | None = None
@@ -54,6 +58,8 @@ class File:
         from driftmill_producers.files.reading import Dialect
         from driftmill_producers.sources import open_source
 
+        if len(self.entities) > MOST_ENTITIES:
+            raise UserError(f"--entity can be given at most {MOST_ENTITIES} times")
         fields = fields or Fields()
         fields = msgspec.structs.replace(
             fields,
@@ -62,10 +68,14 @@ class File:
             ignore=fields.ignore + self.ignore,
             categories=fields.categories + self.categories,
             numbers=fields.numbers + self.numbers,
+            time=self.time or fields.time,
+            entities=self.entities or fields.entities,
+            carry=fields.carry + self.carry,
         )
         dialect = Dialect(self.encoding, self.separator, self.header, self.decimal)
         source = open_source(self.name, fields, self.label, shuffle=shuffle, limit=limit, dialect=dialect)
-        for name in (*self.ignore, *self.categories, *self.numbers, *([self.id] if self.id else [])):
+        lists = (*self.ignore, *self.categories, *self.numbers, *self.entities, *self.carry)
+        for name in (*lists, *filter(None, (self.id, self.time))):
             source.check_column(name)
         return source
 
@@ -91,6 +101,9 @@ _ROLES: list[Decorator] = [
     click.option("--category", "categories", metavar="COLUMN", multiple=True, help="Read it as categories."),
     click.option("--number", "numbers", metavar="COLUMN", multiple=True, help="Read it as numbers."),
     click.option("--format", type=click.Choice(["auto", *format_names()]), help="The flow format."),
+    time_option,
+    entity_option,
+    carry_option,
 ]
 
 
