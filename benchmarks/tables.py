@@ -39,7 +39,7 @@ SHUFFLED = frozenset(
 )
 """Tables whose order means nothing, or is by class. They are read as `evaluate --shuffle 0` reads them."""
 ROWS = 30_000
-DEFAULT_DATA = Path(os.environ.get("DRIFTMILL_DATA") or Path(__file__).parents[2] / "shared/data/tables")
+DEFAULT_DATA = Path(os.environ.get("DRIFTMILL_DATA", ""))
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

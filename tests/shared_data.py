@@ -1,21 +1,28 @@
-"""Public data sets that the project may not ship. A test that needs one skips where it is absent."""
+"""Public data sets that the project may not ship. A test that needs one skips where it is absent.
+
+DRIFTMILL_DATA names the folder of tables. Files in their publishers' own formats are in `raw`, beside it.
+"""
 
 import os
 from pathlib import Path
 
 import pytest
 
-TABLES = Path(os.environ.get("DRIFTMILL_DATA", Path(__file__).parents[2] / "shared" / "data" / "tables"))
-
 
 def table(name):
     """The path of NAME.csv.gz: a header, then rows with the label last, as `class`."""
-    return _present(TABLES / f"{name}.csv.gz")
+    return _present(_tables() / f"{name}.csv.gz")
 
 
 def raw(name):
     """The path of a file as its publisher or tool wrote it."""
-    return _present(TABLES.parent / "raw" / name)
+    return _present(_tables().parent / "raw" / name)
+
+
+def _tables():
+    return Path(
+        os.environ.get("DRIFTMILL_DATA") or pytest.skip("DRIFTMILL_DATA names no folder of public data")
+    )
 
 
 def _present(path):
