@@ -111,7 +111,7 @@ def test_an_operator_that_had_not_closed_its_first_chunk_learns_from_all_of_it()
 def test_the_joiner_has_its_recent_rows_its_requested_rows_and_its_early_labels():
     story, joiner, asked = STORIES["elm"], load(FOLDER / "joiner.snapshot"), expected("joiner")["asked"][-1]
     assert isinstance(joiner, Joiner)
-    joined = joiner.step(Labels(4.0, [198, asked, 199, 2], ["mail", "dns", "mail", "web"]), 20)
+    joined = joiner.step(Labels(4.0, [198, asked, 199, 999], ["mail", "dns", "mail", "web"]), 20)
     batch = joined.labelled.batch
     assert (batch.ids.tolist(), batch.labels.tolist()) == ([198, asked], ["mail", "dns"])
     column = batch.rows.numbers[:, batch.rows.number_names.index("a")]

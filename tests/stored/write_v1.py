@@ -120,7 +120,7 @@ def write_untrained(folder):
 
 
 def write_joiner(folder):
-    """Rows 0 to 199 have passed, of which it keeps about the last 50 and those that were asked about."""
+    """It holds rows 0 to 198, some of them requested, has joined row 199, and has a label for row 200."""
     story, joiner = STORIES["elm"], importlib.import_module("driftmill.labels.joiner").Joiner(0, 50)
     asked = Operator(story.config).step(Records(1.0, story.batch(range(100)))).asked
     log = [Records(1.0, story.batch(range(100))), *asked]
