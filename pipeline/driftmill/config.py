@@ -38,6 +38,8 @@ class Fields(_Section, frozen=True):
     ignore: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    """Learned from their words and character runs, whatever they hold."""
     time: str | None = None
     """The event time. Naming it or an entity turns context on for every operator."""
     entities: Annotated[tuple[str, ...], Meta(max_length=MOST_ENTITIES)] = ()

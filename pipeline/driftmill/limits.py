@@ -5,6 +5,8 @@ NESTING = 16
 COLUMNS = 4096
 NAME_LENGTH = 256
 """Characters in a field name, an id or a label."""
+TEXT_LENGTH = 4096
+"""Characters of a value that are learned from."""
 CLASSES = 1000
 BLOCK_BYTES = 8 * 1024 * 1024
 """An Arrow message as it arrives."""

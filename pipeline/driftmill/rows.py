@@ -15,6 +15,7 @@ Label = str | int | float | bool
 Id = str | int | float
 Selection = slice | np.ndarray
 """A slice, a boolean mask or an array of positions."""
+_SIZED_ROWS = 32
 USUAL, SURPRISE = " [usual]", " [surprise]"
 """A context column NAME may come with NAME + USUAL, which is what the entity's past led one to expect, and
 NAME + SURPRISE, which is 0 for an ordinary value and otherwise about minus the log of its chance."""
@@ -41,7 +42,7 @@ def objects(values: Sequence[Any]) -> np.ndarray:
 
 
 @dataclass(eq=False)
-class Rows(Stateful, stored_as="rows"):
+class Rows(Stateful, stored_as="rows", version=2):
     """Raw features. A field that holds both numbers and words appears in both matrices."""
 
     number_names: tuple[str, ...]
@@ -50,6 +51,8 @@ class Rows(Stateful, stored_as="rows"):
     category_names: tuple[str, ...]
     categories: np.ndarray
     """Objects: text, or None where missing."""
+    text_names: tuple[str, ...] = ()
+    """The category fields that the user declared to be text."""
 
     @classmethod
     def from_numbers(cls, numbers: np.ndarray, names: Sequence[str] | None = None) -> "Rows":
@@ -62,14 +65,25 @@ class Rows(Stateful, stored_as="rows"):
         return len(self.numbers)
 
     def __getitem__(self, which: Selection) -> "Rows":
-        return Rows(self.number_names, self.numbers[which], self.category_names, self.categories[which])
+        return self._holding(self.numbers[which], self.categories[which])
 
     def copy(self) -> "Rows":
         """For keeping a slice without keeping the whole block that it views."""
-        return Rows(self.number_names, self.numbers.copy(), self.category_names, self.categories.copy())
+        return self._holding(self.numbers.copy(), self.categories.copy())
+
+    def _holding(self, numbers: np.ndarray, categories: np.ndarray) -> "Rows":
+        return Rows(self.number_names, numbers, self.category_names, categories, self.text_names)
+
+    def characters(self) -> int:
+        """About how many the categories hold, by a few rows spread evenly."""
+        if not self.categories.size:
+            return 0
+        sample = self.categories[:: 1 + len(self) // _SIZED_ROWS]
+        return sum(map(len, filter(None, sample.ravel().tolist()))) * len(self) // len(sample)
 
     def without_empty_fields(self) -> "Rows":
-        return Rows(*_filled(self.number_names, self.numbers), *_filled(self.category_names, self.categories))
+        numbers = _filled(self.number_names, self.numbers)
+        return Rows(*numbers, *_filled(self.category_names, self.categories), self.text_names)
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
@@ -79,7 +93,12 @@ class Rows(Stateful, stored_as="rows"):
         return Rows(
             *_stack([(part.number_names, part.numbers) for part in parts], np.nan),
             *_stack([(part.category_names, part.categories) for part in parts], None),
+            all_text_names(parts),
         )
+
+
+def all_text_names(parts: Sequence[Rows]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for part in parts for name in part.text_names))[-limits.COLUMNS :]
 
 
 def is_present(matrix: np.ndarray) -> np.ndarray:

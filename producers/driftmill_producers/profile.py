@@ -8,6 +8,7 @@ import numpy as np
 
 from driftmill import limits
 from driftmill.records.roles import fold
+from driftmill.records.sentences import are_sentences
 from driftmill.rows import Batch, as_text
 
 VALUES_COUNTED = 100
@@ -19,6 +20,7 @@ _MANY_CLASSES = 20
 @dataclass
 class Column:
     is_derived: bool = False
+    is_declared_text: bool = False
     numbers: int = 0
     words: int = 0
     low: float = np.inf
@@ -30,9 +32,13 @@ class Column:
     def kind(self) -> str:
         if not self.numbers and not self.words:
             return "ignored"
-        return "number" if self.numbers >= self.words else "category"
+        if self.numbers >= self.words:
+            return "number"
+        return "text" if self.is_declared_text or are_sentences(self.values, self.words) else "category"
 
     def warning(self, name: str) -> str | None:
+        if self.kind == "text":
+            return None
         example = next(iter(self.values), None)
         if self.kind == "number" and self.words:
             return f"{name} holds {self.words} word(s) among its numbers, such as {example!r}"
@@ -60,6 +66,7 @@ class Profile:
             column.low, column.high = min(column.low, low), max(column.high, high)
         for name, words in zip(batch.rows.category_names, batch.rows.categories.T, strict=True):
             column = self._column(name)
+            column.is_declared_text = name in batch.rows.text_names
             for word, count in Counter(filter(None, words.tolist())).items():
                 column.words += count
                 if word in column.values or len(column.values) < VALUES_COUNTED:

@@ -227,8 +227,8 @@ def _typed(block: Block, roles: Roles, fields: Fields, reading: Reading, numbers
         name: _text(block.table[name], (*_NO_LABEL, *roles.format.no_label)) for name in roles.label_columns
     }
     columns |= {name: _text(block.table[name], ("", "-")) for name in roles.ids}
-    entities = covered(fields.entities, tuple(names)).difference(columns)
-    columns |= {name: _text(block.table[name], ("",)) for name in entities}
+    verbatim = covered(fields.entities + fields.text, tuple(names)).difference(columns)
+    columns |= {name: _text(block.table[name], ("",)) for name in verbatim}
     for name in reading.nominal:
         if name not in columns and roles.of[name] is not Role.NUMBER:
             # The mark keeps a declared category from being taken for a number, here or on a topic.

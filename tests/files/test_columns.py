@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftmill import limits
 from driftmill.config import Fields
 from driftmill.errors import UserError
 from driftmill.records import cells
@@ -58,8 +59,10 @@ def test_true_is_not_confused_with_one():
 
 def test_long_text_is_cut_and_still_told_apart():
     first, second = (seen({"x": "a" * 5000 + end})["x"] for end in "bc")
-    assert len(first) == cells.CATEGORY_LENGTH
+    assert len(first) == limits.TEXT_LENGTH
     assert first != second
+    assert cells.short_name(first) != cells.short_name(second)
+    assert len(cells.short_name(first)) == cells.CATEGORY_LENGTH
 
 
 def test_ids_and_labels_keep_their_types():

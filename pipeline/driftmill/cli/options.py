@@ -26,6 +26,12 @@ entity_option = click.option(
     multiple=True,
     help="A host, card or machine whose past gives each row context. Repeatable, the actor first.",
 )
+text_option = click.option(
+    "--text",
+    metavar="FIELD",
+    multiple=True,
+    help="Learn this field from its words and character runs. Sentences are found unasked. Repeatable.",
+)
 carry_option = click.option(
     "--carry", metavar="FIELD", multiple=True, help="Repeat this field in each prediction. Repeatable."
 )

@@ -9,7 +9,14 @@ from typing import Any
 
 import click
 
-from driftmill.cli.options import broker_option, carry_option, entity_option, name_option, time_option
+from driftmill.cli.options import (
+    broker_option,
+    carry_option,
+    entity_option,
+    name_option,
+    text_option,
+    time_option,
+)
 from driftmill.config import Config, parse_config, read_settings
 
 
@@ -24,6 +31,7 @@ from driftmill.config import Config, parse_config, read_settings
     "--partitions", type=int, help="Partitions of a new pipeline, one for each worker that may help."
 )
 @click.option("--label-budget", type=float, help="The share of rows that the first operator may ask about.")
+@text_option
 @time_option
 @entity_option
 @carry_option
@@ -53,7 +61,7 @@ def _configure(
 ) -> Config:
     settings = read_settings(path)
     parse_config(settings)  # Checked first, so that the flags below find tables where they expect them.
-    fields = {key: flag for key in ("time", "entities", "carry") if (flag := flags.pop(key, None))}
+    fields = {key: flag for key in ("text", "time", "entities", "carry") if (flag := flags.pop(key, None))}
     settings["fields"] = settings.get("fields", {}) | fields
     settings |= {key: flag for key, flag in flags.items() if flag is not None}
     if learners:

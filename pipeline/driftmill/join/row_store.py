@@ -29,7 +29,7 @@ class RowSegment(Stateful, stored_as="row-segment"):
     def add(self, keys: list[str], batch: Batch) -> None:
         self.index.update(zip(keys, range(self.rows, self.rows + len(keys)), strict=True))
         rows = batch.rows
-        self.bytes += rows.numbers.nbytes + 60 * rows.categories.size
+        self.bytes += rows.numbers.nbytes + max(60 * rows.categories.size, rows.characters())
         if self.blocks and len(self.blocks[-1]) < _SMALL_BLOCK and _same_fields(self.blocks[-1], batch):
             self.blocks[-1] = Batch.join([self.blocks[-1], batch])
         else:

@@ -17,7 +17,7 @@ from driftmill import limits
 from driftmill.rows import as_text, objects
 
 CATEGORY_LENGTH = 64
-"""Longer text keeps its start and a checksum of the whole."""
+"""Longer text is never a missing value or an identifier, and as a category it goes by a short name."""
 MISSING = frozenset(
     ["", "?", "-", "na", "n/a", "#n/a", "nan", "-nan", "null", "<null>", "none", "\\n", "(empty)", "#div/0!"]
     + ["#value!", "#ref!", "#num!", "#name?", "#null!"]
@@ -74,7 +74,7 @@ def _read_text(text: str, keep_identifiers: bool) -> _Reading:
     if _NUMBER.fullmatch(lower):
         return read_cell(float(lower))
     if len(text) > CATEGORY_LENGTH:
-        return math.nan, _shortened(text, CATEGORY_LENGTH)
+        return math.nan, _shortened(text, limits.TEXT_LENGTH)
     if _HEXADECIMAL.fullmatch(lower):
         return float(int(lower, 16)), None
     if lower in MISSING or (not keep_identifiers and is_identifier(lower)):
@@ -83,6 +83,14 @@ def _read_text(text: str, keep_identifiers: bool) -> _Reading:
 
 
 _read_short_text = functools.lru_cache(maxsize=16_384)(_read_text)
+
+
+def short_name(value: str | None) -> str | None:
+    """What a category is called where it is kept for look-up or shown as a column's name."""
+    if value is not None and len(value) == limits.TEXT_LENGTH and value[-9] == "~":
+        # It has the checksum of the whole already.
+        return value[: CATEGORY_LENGTH - 9] + value[-9:]
+    return value and _shortened(value, CATEGORY_LENGTH)
 
 
 def distinct(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
@@ -151,6 +159,18 @@ def _shortened(text: str, length: int) -> str:
     if len(text) <= length:
         return text
     return f"{text[: length - 9]}~{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def as_texts(column: np.ndarray) -> np.ndarray:
+    """Every value as it was written. Only a blank one is missing."""
+
+    def written(value: Any) -> str | None:
+        if value is None or value != value:
+            return None
+        text = unicodedata.normalize("NFC", as_text(value).strip())
+        return _shortened(text, limits.TEXT_LENGTH) or None
+
+    return _each_distinct(column, written)
 
 
 def as_seconds(column: np.ndarray) -> np.ndarray:

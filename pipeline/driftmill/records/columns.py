@@ -86,6 +86,8 @@ def _features(columns: Columns, count: int, roles: Roles, fields: Fields) -> Row
     for name, role in roles.of.items():
         if role is Role.CATEGORY:
             categories[name] = cells.as_categories(columns[name])
+        elif role is Role.TEXT:
+            categories[name] = cells.as_texts(columns[name])
         elif role is Role.NUMBER:
             numbers[name] = cells.as_numbers(columns[name])
         elif role is not Role.IGNORED:
@@ -103,7 +105,8 @@ def _features(columns: Columns, count: int, roles: Roles, fields: Fields) -> Row
             (categories if column.dtype == object else numbers)[name] = column
     matrix = _matrix(numbers, count, np.float64)
     matrix[np.isinf(matrix)] = np.nan
-    return Rows(tuple(numbers), matrix, tuple(categories), _matrix(categories, count, object))
+    texts = tuple(name for name in categories if roles.of.get(name) is Role.TEXT)
+    return Rows(tuple(numbers), matrix, tuple(categories), _matrix(categories, count, object), texts)
 
 
 def _matrix(columns: Columns, count: int, dtype: type) -> np.ndarray:

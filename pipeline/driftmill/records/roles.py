@@ -28,6 +28,7 @@ class Role(Enum):
     BY_VALUE = auto()
     NUMBER = auto()
     CATEGORY = auto()
+    TEXT = auto()
     MAYBE_TIME = auto()
     """Read by value, except that a number as large as a Unix time is missing."""
     IGNORED = auto()
@@ -88,6 +89,7 @@ def assign_roles(names: Names, fields: Fields) -> Roles:
         for role, choices in [
             (Role.NUMBER, fields.numbers),
             (Role.CATEGORY, fields.categories),
+            (Role.TEXT, fields.text),
             (Role.IGNORED, fields.ignore),
         ]
         for name in covered(choices, names)

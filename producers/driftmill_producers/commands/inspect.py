@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _CLASSES_SHOWN = 25
 _WORDS_SHOWN = 4
+_WORD_WIDTH = 64
 
 
 @click.command()
@@ -62,6 +63,10 @@ def _describe(survey: "Survey", name: str) -> str:
     if column.kind == "ignored":
         return f"({survey.why_ignored(name)})"
     parts = [f"{column.low:g} to {column.high:g}"] if column.numbers else []
-    parts += [word for word, _ in column.values.most_common(_WORDS_SHOWN)]
+    parts += [_clipped(word) for word, _ in column.values.most_common(_WORDS_SHOWN)]
     parts += ["..."] if len(column.values) > _WORDS_SHOWN else []
     return ", ".join(parts) + (" (derived)" if column.is_derived else "")
+
+
+def _clipped(word: str) -> str:
+    return word if len(word) <= _WORD_WIDTH else f"{word[: _WORD_WIDTH - 3]}..."

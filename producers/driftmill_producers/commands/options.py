@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from driftmill.cli.options import carry_option, entity_option, time_option
+from driftmill.cli.options import carry_option, entity_option, text_option, time_option
 from driftmill.config import MOST_ENTITIES, Fields
 from driftmill.errors import UserError
 from driftmill.records.formats import format_names
@@ -21,7 +21,7 @@ Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 _READING_KEYS = ("label", "id", "encoding", "separator", "header", "decimal")
-_ROLE_KEYS = ("ignore", "categories", "numbers", "format", "time", "entities", "carry")
+_ROLE_KEYS = ("ignore", "categories", "numbers", "text", "format", "time", "entities", "carry")
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 shuffle_option = click.option(
@@ -47,6 +47,7 @@ class File:
     ignore: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
     time: str | None = None
     entities: tuple[str, ...] = ()
     carry: tuple[str, ...] = ()
@@ -68,13 +69,14 @@ class File:
             ignore=fields.ignore + self.ignore,
             categories=fields.categories + self.categories,
             numbers=fields.numbers + self.numbers,
+            text=fields.text + self.text,
             time=self.time or fields.time,
             entities=self.entities or fields.entities,
             carry=fields.carry + self.carry,
         )
         dialect = Dialect(self.encoding, self.separator, self.header, self.decimal)
         source = open_source(self.name, fields, self.label, shuffle=shuffle, limit=limit, dialect=dialect)
-        lists = (*self.ignore, *self.categories, *self.numbers, *self.entities, *self.carry)
+        lists = (*self.ignore, *self.categories, *self.numbers, *self.text, *self.entities, *self.carry)
         for name in (*lists, *filter(None, (self.id, self.time))):
             source.check_column(name)
         return source
@@ -100,6 +102,7 @@ _ROLES: list[Decorator] = [
     click.option("--ignore", metavar="COLUMN", multiple=True, help="Keep a column out of the features."),
     click.option("--category", "categories", metavar="COLUMN", multiple=True, help="Read it as categories."),
     click.option("--number", "numbers", metavar="COLUMN", multiple=True, help="Read it as numbers."),
+    text_option,
     click.option("--format", type=click.Choice(["auto", *format_names()]), help="The flow format."),
     time_option,
     entity_option,
