@@ -8,15 +8,17 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
+from driftmill.errors import UserError
 from driftmill.wire.saved import Damaged, Saved, unpack
 
 _PART_BYTES = 900_000
+_VERSION = 1
 SLOTS = 2
 
 
 class _Manifest(msgspec.Struct):
     parts: int
-    version: int = 1
+    version: int = _VERSION
 
 
 def snapshot_messages(operator: str, sequence: int, data: bytes) -> Iterator[tuple[str, bytes]]:
@@ -37,10 +39,17 @@ def assemble(operator: str, messages: Mapping[str, bytes]) -> tuple[Saved | None
         if (manifest := messages.get(f"{operator}/{slot}/manifest")) is None:
             continue
         try:
-            parts = msgspec.json.decode(manifest, type=_Manifest).parts
+            parts = _part_count(manifest)
             whole.append(unpack(b"".join(messages[f"{operator}/{slot}/{part}"] for part in range(parts))))
         except KeyError:
             faults.append("a part is missing")
         except (Damaged, msgspec.DecodeError) as error:
             faults.append(str(error))
     return max(whole, key=lambda saved: saved.description.sequence, default=None), faults
+
+
+def _part_count(data: bytes) -> int:
+    manifest = msgspec.json.decode(data, type=_Manifest)
+    if manifest.version > _VERSION:
+        raise UserError("a newer driftmill saved this snapshot; upgrade to read it")
+    return manifest.parts
