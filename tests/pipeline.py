@@ -44,6 +44,8 @@ def wait_until(condition, what="the condition", timeout=PATIENCE):
 
 
 def _toml(value):
+    if isinstance(value, msgspec.Struct):
+        return "{" + ", ".join(_assignments(value)) + "}"
     if isinstance(value, dict):
         return (
             "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items() if item is not None) + "}"
@@ -53,13 +55,15 @@ def _toml(value):
     return json.dumps(value)
 
 
+def _assignments(section):
+    """Without the defaults, so that an earlier release can read a config that uses nothing newer."""
+    for field in msgspec.structs.fields(section):
+        if (value := getattr(section, field.name)) != field.default:
+            yield f"{field.encode_name} = {_toml(value)}"
+
+
 def write_config(config, path):
-    settings = msgspec.to_builtins(config)
-    settings["topics"] = {key: name for key, name in settings["topics"].items() if name}
-    settings["operators"] = [{k: v for k, v in each.items() if v != ""} for each in settings["operators"]]
-    path.write_text(
-        "".join(f"{key} = {_toml(value)}\n" for key, value in settings.items() if value is not None)
-    )
+    path.write_text("\n".join(_assignments(config)))
     return path
 
 
