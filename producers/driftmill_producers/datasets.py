@@ -14,6 +14,7 @@ import pyarrow.csv
 from driftmill.cache import cache_directory
 from driftmill.errors import UserError
 from driftmill_producers import generators
+from driftmill_producers.traffic import Traffic
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,9 @@ DATASETS = {
     "semeion": Dataset(1593, "Handwritten digits", "Semeion Research Center 1994", _openml(1501)),
     "shuttle": Dataset(58_000, "Space shuttle sensors", "Catlett, Statlog", _openml(40685)),
     "spambase": Dataset(4601, "Spam and other mail", "Hopkins et al. 1999", _openml(44)),
+    "traffic": Dataset(
+        19_804, "A Zeek log with two sweeps and a beacon", "driftmill", lambda _: Traffic().table(), True
+    ),
 }
 
 
