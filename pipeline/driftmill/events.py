@@ -92,6 +92,8 @@ class Status(Struct, kw_only=True):
     """None for a classifier."""
     lag: int = 0
     """Log entries not yet read."""
+    waiting: list[str] = field(default_factory=list)
+    """What holds up its worker, such as kernels that are being compiled."""
 
 
 COUNTS = {

@@ -1,20 +1,23 @@
 """What a pipeline keeps in Kafka about a fold: its snapshots, and how far it has emitted."""
 
+import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import closing
+from typing import Any, Literal
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from driftmill.config import Config
 from driftmill.kafka.connection import consumer_settings
 from driftmill.kafka.transactions import PATIENCE_SECONDS, TransactionalProducer
+from driftmill.kafka.writes import Writes
 from driftmill.wire.snapshots import operator_of, snapshot_messages
 
 SESSION_SECONDS = 6
 """How long a dead worker keeps its partitions. Kafka allows no less by default."""
 JOINER = "_joiner"
-"""The joiner's name among the operators, whose own names cannot start so."""
+"""The joiner's name. No operator's can start with an underscore, so that of every other fold does."""
 
 
 def workers_group(config: Config) -> str:
@@ -24,13 +27,6 @@ def workers_group(config: Config) -> str:
 def progress_group(config: Config, name: str) -> str:
     """A group with no members, whose committed offsets say how far the fold has emitted."""
     return f"{config.name}.operator.{name}"
-
-
-def log_bounds(config: Config, client: Consumer, partition: int) -> tuple[int, int]:
-    where = TopicPartition(config.topic_names().log, partition)
-    if (bounds := client.get_watermark_offsets(where, timeout=PATIENCE_SECONDS)) is None:
-        raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-    return bounds
 
 
 def read_snapshots(config: Config, partition: int, names: Collection[str] | None = None) -> dict[str, bytes]:
@@ -60,32 +56,77 @@ def read_snapshots(config: Config, partition: int, names: Collection[str] | None
     return {key: value for key, value in messages.items() if value}
 
 
-class FencedWriter:
-    """The sole right to write for one fold on one partition. Taking it fences the last holder."""
+class ProgressGroup:
+    """A client for one fold's group, which the threads of all partitions share."""
 
-    def __init__(self, config: Config, name: str, partition: int) -> None:
-        self.name, self.partition = name, partition
-        self._topics = config.topic_names()
-        self.group = Consumer(consumer_settings(config, progress_group(config, name)))
-        try:
-            self.group.list_topics(self._topics.log, timeout=PATIENCE_SECONDS)
-            self.outbox = TransactionalProducer(config, f"{progress_group(config, name)}.{partition}")
-            # Read after the fence, so that nobody can move it any more.
-            (position,) = self.group.committed(self.at(0), timeout=PATIENCE_SECONDS)
-            if position.error:
-                raise KafkaException(position.error)
-        except KafkaException:
-            self.group.close()
-            raise
-        self.emitted: int | None = position.offset if position.offset >= 0 else None
+    def __init__(self, config: Config, name: str) -> None:
+        settings = consumer_settings(config, progress_group(config, name))
+        self._consumer = Consumer(settings | {"reconnect.backoff.max.ms": 1000})
+        self._metadata = self._consumer.consumer_group_metadata()
+        self._lock = threading.Lock()
 
-    def at(self, offset: int) -> list[TopicPartition]:
-        return [TopicPartition(self._topics.log, self.partition, offset)]
+    def consumer_group_metadata(self) -> Any:
+        return self._metadata
 
-    def send_snapshot(self, sequence: int, data: bytes) -> None:
-        for key, value in snapshot_messages(self.name, sequence, data):
-            self.outbox.send(self._topics.snapshots, value, key, self.partition)
+    def commit(self, *, offsets: list[TopicPartition], asynchronous: Literal[False]) -> None:
+        with self._lock:
+            self._consumer.commit(offsets=offsets, asynchronous=asynchronous)
+
+    def committed(self, where: TopicPartition) -> int | None:
+        with self._lock:
+            # Connects at once, where the search for a coordinator would wait for a timer.
+            self._consumer.list_topics(where.topic, timeout=PATIENCE_SECONDS)
+            (position,) = self._consumer.committed([where], timeout=PATIENCE_SECONDS)
+        if position.error:
+            raise KafkaException(position.error)
+        return position.offset if position.offset >= 0 else None
+
+    def bounds(self, where: TopicPartition) -> tuple[int, int]:
+        with self._lock:
+            bounds = self._consumer.get_watermark_offsets(where, timeout=PATIENCE_SECONDS)
+        if bounds is None:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        return bounds
 
     def close(self) -> None:
-        self.outbox.close()
-        self.group.close()
+        with self._lock:
+            self._consumer.close()
+
+
+class FencedWriter:
+    """The sole right to write for the folds of one partition. Taking it fences the last holder."""
+
+    def __init__(self, config: Config, groups: Mapping[str, ProgressGroup], partition: int) -> None:
+        self.partition, self._groups, self._topics = partition, groups, config.topic_names()
+
+        def claim(name: str) -> TransactionalProducer:
+            return TransactionalProducer(config, f"{progress_group(config, name)}.{partition}")
+
+        # Version 0.1 wrote under an id for each fold. The joiner's now stands for the partition.
+        for name in groups:
+            if config.exactly_once and not name.startswith("_"):
+                claim(name).close()
+        self._producer = claim(JOINER)
+        where = TopicPartition(self._topics.log, partition)
+        try:
+            # Read after the fence, so that nobody can move them any more.
+            self.emitted = {name: group.committed(where) for name, group in groups.items()}
+            self.log_bounds = groups[JOINER].bounds(where)
+        except KafkaException:
+            self.close()
+            raise
+
+    def add_snapshot(self, writes: Writes, name: str, sequence: int, data: bytes) -> None:
+        for key, value in snapshot_messages(name, sequence, data):
+            writes.snapshots.append((self._topics.snapshots, value, key, self.partition))
+
+    def commit(self, writes: Writes, emitted: Mapping[str, int]) -> None:
+        """One transaction, with the log offset that each named fold has reached."""
+        offsets = [
+            (self._groups[name], [TopicPartition(self._topics.log, self.partition, offset)])
+            for name, offset in emitted.items()
+        ]
+        self._producer.commit(writes, offsets)
+
+    def close(self) -> None:
+        self._producer.close()

@@ -1,27 +1,39 @@
 """Sends messages and the input offsets behind them as one transaction.
 
-Every failure has the same remedy: open a new outbox, which fences the old one and aborts what it left
+Every failure has the same remedy: open a new producer, which fences the old one and aborts what it left
 open, and start again from what is committed.
 """
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from itertools import repeat
+from typing import Any, Literal, Protocol
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from driftmill.config import Config
-from driftmill.entries import Entry
 from driftmill.kafka.connection import producer_settings
 from driftmill.kafka.deadline import call_within
 from driftmill.kafka.topics import MESSAGE_BYTES, USUAL_MESSAGE_BYTES, message_limit
-from driftmill.wire.log import encode_entry
+from driftmill.kafka.writes import Writes
 
 PATIENCE_SECONDS = 10.0
 _TRANSACTION_SECONDS = 30
 _ENVELOPE_BYTES = 64 * 1024
+
+
+class Group(Protocol):
+    """What a producer needs of a consumer group to commit its offsets. A `Consumer` is one."""
+
+    def consumer_group_metadata(self) -> Any: ...
+
+    def commit(self, *, offsets: list[TopicPartition], asynchronous: Literal[False]) -> object: ...
+
+
+Offsets = Sequence[tuple[Group, list[TopicPartition]]]
 
 
 class TransactionalProducer:
@@ -40,7 +52,7 @@ class TransactionalProducer:
             "queue.buffering.max.messages": 0,
             "retry.backoff.ms": 10,
             "reconnect.backoff.max.ms": 1000,
-            # Both spare most hangs in `transaction`: the first keeps a broker that is merely down in the
+            # Both spare most hangs in `commit`: the first keeps a broker that is merely down in the
             # client's cluster, and closing an idle connection wakes a call that waits for a departed one.
             "metadata.recovery.strategy": "none",
             "connections.max.idle.ms": 5000,
@@ -67,20 +79,33 @@ class TransactionalProducer:
         if not error and message.topic() == self._topics.log:
             self.appended[message.partition() or 0] = message.offset() or 0
 
-    @contextmanager
-    def transaction(self, group: Consumer, offsets: list[TopicPartition]) -> Iterator[None]:
+    def commit(self, writes: Writes, offsets: Offsets) -> None:
+        """Waits for the broker, so it is never called under the compute lock."""
         if self._exactly_once:
             self._producer.begin_transaction()
-        yield
+        for topic, values, keys, options in writes.messages:
+            send = partial(self.send, **options) if options else self.send
+            deque(map(send, repeat(topic), values, keys), 0)
+        for letter in writes.dead_letters:
+            self._send_dead_letter(*letter)
         self.flush()
+        # With no transaction, a snapshot must not overtake the outputs that it covers.
+        if writes.snapshots:
+            for message in writes.snapshots:
+                self.send(*message)
+            self.flush()
         if self._exactly_once:
-            # It ignores its timeout if the group's coordinator has left the cluster, and may never return.
+            # It ignores its timeout if a group's coordinator has left the cluster, and may never return.
             # Without the commit that follows, it has no effect.
-            add_offsets, member = self._producer.send_offsets_to_transaction, group.consumer_group_metadata()
-            call_within(PATIENCE_SECONDS + 1, lambda: add_offsets(offsets, member, PATIENCE_SECONDS))
+            add = self._producer.send_offsets_to_transaction
+            members = [(positions, group.consumer_group_metadata()) for group, positions in offsets]
+            call_within(PATIENCE_SECONDS + 1, lambda: [add(*each, PATIENCE_SECONDS) for each in members])
             self._producer.commit_transaction(PATIENCE_SECONDS)
         else:
-            group.commit(offsets=offsets, asynchronous=False)
+            for group, positions in offsets:
+                group.commit(offsets=positions, asynchronous=False)
+        for action in writes.after_commit:
+            action()
 
     def flush(self) -> None:
         try:
@@ -93,13 +118,7 @@ class TransactionalProducer:
         if unsent or self._failure:
             raise KafkaException(self._failure or KafkaError(KafkaError._MSG_TIMED_OUT))
 
-    def append(self, entry: Entry, partitions: list[int], **options: Any) -> None:
-        """Writes the entry to these partitions of the log."""
-        for data in encode_entry(entry):
-            for partition in partitions:
-                self.send(self._topics.log, data, partition=partition, **options)
-
-    def dead_letter(self, value: bytes | None, key: bytes | None, **headers: object) -> None:
+    def _send_dead_letter(self, value: bytes | None, key: bytes | None, headers: dict[str, object]) -> None:
         size = len(value or b"") + len(key or b"") + _ENVELOPE_BYTES
         if size > USUAL_MESSAGE_BYTES and size > self._dead_letter_limit:
             headers["cut-from-bytes"] = len(value or b"")

@@ -1,6 +1,6 @@
-"""The Faust app: one agent for each fold, all reading the log.
+"""The Faust app: an agent that reads the log and hands each entry to its partition's processor.
 
-Faust supplies the consumer group, the fan-out and the back-pressure. Its own offsets, tables and producer
+Faust supplies the consumer group and the back-pressure. Its own offsets, tables and producer
 stay unused, since each can lose data. This is the only module that reaches into Faust, which is why its
 version is pinned exactly.
 """
@@ -20,7 +20,7 @@ from faust.transport.drivers import aiokafka as driver
 
 from driftmill.config import Config
 from driftmill.kafka.connection import faust_credentials
-from driftmill.kafka.store import JOINER, SESSION_SECONDS, workers_group
+from driftmill.kafka.store import SESSION_SECONDS, workers_group
 from driftmill.runtime.delivery import SINCE, Delivery
 from driftmill.runtime.partitions import Partitions
 from driftmill.runtime.recovery import gap_error
@@ -136,9 +136,12 @@ class Agents:
             web_enabled=False,
         )
         self._app = app
-        for name in [JOINER, *(operator.name for operator in config.resolved_operators())]:
-            self._add_agent(name, partitions)
         self._app.consumer.on_dropped = partitions.seek_again
+
+        @self._app.agent(self._app.topic(self._log, acks=False), name="processor")
+        async def process(stream: Any) -> None:
+            async for delivery in stream:
+                await partitions.deliver(delivery)
 
         async def on_assigned(app: Any, assigned: set[Any], **_: Any) -> None:
             partitions.assign({where.partition for where in assigned})
@@ -148,12 +151,6 @@ class Agents:
 
         self._app.on_partitions_assigned.connect(on_assigned)
         self._app.on_partitions_revoked.connect(on_revoked)
-
-    def _add_agent(self, name: str, partitions: Partitions) -> None:
-        @self._app.agent(self._app.topic(self._log, acks=False), name=name)
-        async def agent(stream: Any) -> None:
-            async for delivery in stream:
-                await partitions.deliver(name, delivery)
 
     async def serve(self) -> None:
         await self._app.start()

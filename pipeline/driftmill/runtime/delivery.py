@@ -1,7 +1,6 @@
-"""A log message on its way from the consumer to the agents."""
+"""A log message on its way from the consumer to its partition's processor."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from driftmill.entries import Entry
 from driftmill.errors import UserError
@@ -24,9 +23,7 @@ class Delivery:
     since: float | None
     data: bytes
 
-    @cached_property
-    def entry(self) -> Entry:
-        """Decoded once for all agents."""
+    def decode(self) -> Entry:
         try:
             return decode_entry(self.data)
         except UserError as error:

@@ -12,11 +12,12 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message,
 from driftmill.kafka.connection import consumer_settings
 from driftmill.kafka.store import SESSION_SECONDS
 from driftmill.kafka.transactions import PATIENCE_SECONDS, TransactionalProducer
+from driftmill.kafka.writes import Writes
 from driftmill.records.decoder import RegistryUnavailable
 from driftmill.runtime.blocks import Blocks, LabelBlocks, RecordBlocks
 from driftmill.runtime.compute_lock import COMPUTE_LOCK
+from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.delivery import SINCE
-from driftmill.runtime.host import WorkerContext
 from driftmill.runtime.steps import StepReader
 from driftmill.runtime.throttle import Throttle
 
@@ -32,15 +33,17 @@ log = logging.getLogger(__name__)
 class Intake:
     def __init__(
         self,
-        site: WorkerContext,
+        context: WorkerContext,
         kind: Literal["records", "labels"],
         hold: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._site, self._kind, self._hold = site, kind, hold
-        self._topic: str = getattr(site.config.topic_names(), kind)
-        self._group = f"{site.config.name}.intake.{kind}"
-        self._convert = (RecordBlocks if kind == "records" else LabelBlocks)(site.config, site.partitions)
-        self._outbox: TransactionalProducer | None = None
+        self._context, self._kind, self._hold = context, kind, hold
+        self._topic: str = getattr(context.config.topic_names(), kind)
+        self._group = f"{context.config.name}.intake.{kind}"
+        self._convert = (RecordBlocks if kind == "records" else LabelBlocks)(
+            context.config, context.partitions
+        )
+        self._producer: TransactionalProducer | None = None
         self._assigned: list[int] = []
         self._adrift = False
         """Whether the consumer may stand anywhere but at the committed offsets."""
@@ -48,17 +51,19 @@ class Intake:
         self._lag_due = 0.0
         self._starts: dict[int, int] = {}
         self.lag = 0
+        self.is_held = False
+        """Whether the last round waited in vain for the partitions to catch up."""
         self.problem: str | None = f"waiting for partitions of {self._topic}"
 
     def run(self, stop: threading.Event) -> None:
-        settings = consumer_settings(self._site.config, self._group) | {
+        settings = consumer_settings(self._context.config, self._group) | {
             "session.timeout.ms": SESSION_SECONDS * 1000,
             "heartbeat.interval.ms": 500,
             "enable.auto.offset.store": False,
             "partition.assignment.strategy": "roundrobin",
             "reconnect.backoff.max.ms": 1000,
         }
-        throttle = Throttle(self._site.config, self._site.partitions)
+        throttle = Throttle(self._context.config, self._context.partitions)
         with closing(Consumer(settings)) as consumer, closing(throttle):
             consumer.subscribe([self._topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
             while not stop.is_set():
@@ -69,7 +74,7 @@ class Intake:
                     log.warning("%s", self.problem)
                     self._adrift = True
                     stop.wait(_RETRY_SECONDS)
-            self._close_outbox()
+            self._close_producer()
 
     def _on_assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         self._assigned, self._adrift = sorted(where.partition for where in partitions), True
@@ -82,13 +87,14 @@ class Intake:
         while (held := throttle.is_ahead() or self._hold()) and time.monotonic() < held_until:
             if stop.wait(_ROUND_SECONDS):
                 return
+        self.is_held = held
         # Even a held consumer must poll, or it would stall a rebalance.
         pending: list[tuple[list[Message], Blocks]] = []
         rows = 0
         while messages := self._reader.take(consumer, 0 if pending else _ROUND_SECONDS, just_one=held):
             if self._adrift:
                 break
-            with nullcontext() if self._site.config.schema_registry else COMPUTE_LOCK:
+            with nullcontext() if self._context.config.schema_registry else COMPUTE_LOCK:
                 blocks = self._convert(messages, time.time())
             pending.append((messages, blocks))
             rows += max(blocks.accepted, len(messages))
@@ -98,20 +104,20 @@ class Intake:
         # A round that a rebalance cut across may mix two assignments, so it is read again.
         if self._adrift:
             self._rewind(consumer)
-        elif pending and self._outbox:
-            throttle.note(rows, self._commit(consumer, self._outbox, pending))
+        elif pending and self._producer:
+            throttle.note(rows, self._commit(consumer, self._producer, pending))
             self.problem = None
         self._measure_lag(consumer)
 
     def _rewind(self, consumer: Consumer) -> None:
-        self._close_outbox()
+        self._close_producer()
         self._reader = StepReader()
         # A worker writes under the id of its first partition. Claiming the id of each aborts at once
         # whatever a dead worker left open, which would otherwise block the log until it timed out.
         for partition in reversed(self._assigned):
-            self._close_outbox()
-            self._outbox = TransactionalProducer(
-                self._site.config, f"{self._group}.{partition}", note_offsets=True
+            self._close_producer()
+            self._producer = TransactionalProducer(
+                self._context.config, f"{self._group}.{partition}", note_offsets=True
             )
         if self._assigned:
             wanted = [TopicPartition(self._topic, partition) for partition in self._assigned]
@@ -130,21 +136,22 @@ class Intake:
         self._adrift, self.problem = False, None
 
     def _commit(
-        self, consumer: Consumer, outbox: TransactionalProducer, pending: list[tuple[list[Message], Blocks]]
+        self, consumer: Consumer, producer: TransactionalProducer, pending: list[tuple[list[Message], Blocks]]
     ) -> dict[int, int]:
         """Returns the last offset written on each partition of the log."""
         read: dict[Any, Message] = {}
         for messages, _ in pending:
             read.update(zip(map(Message.partition, messages), messages, strict=True))
         offsets = [TopicPartition(self._topic, key, (last.offset() or 0) + 1) for key, last in read.items()]
-        with outbox.transaction(consumer, offsets), COMPUTE_LOCK:
+        writes = Writes(self._context.config.topic_names())
+        with COMPUTE_LOCK:
             for messages, blocks in pending:
                 headers = [(SINCE, str(max(messages[0].timestamp()[1], 0) or "").encode())]
                 for partition, entry in blocks.entries:
-                    outbox.append(entry, [partition], headers=headers)
+                    writes.append(entry, [partition], headers=headers)
                 for reject in blocks.rejects:
                     source = messages[reject.index]
-                    outbox.dead_letter(
+                    writes.dead_letter(
                         source.value(),
                         source.key(),
                         cause=reject.cause,
@@ -153,11 +160,12 @@ class Intake:
                         partition=source.partition(),
                         offset=source.offset(),
                     )
+        producer.commit(writes, [(consumer, offsets)])
         for _, blocks in pending:
-            self._site.telemetry.count_intake(self._kind, blocks.accepted, blocks.passed_over)
+            self._context.telemetry.count_intake(self._kind, blocks.accepted, blocks.passed_over)
             for reject in blocks.rejects:
-                self._site.telemetry.count_dead_letter(reject.cause)
-        return dict(outbox.appended)
+                self._context.telemetry.count_dead_letter(reject.cause)
+        return dict(producer.appended)
 
     def _measure_lag(self, consumer: Consumer) -> None:
         if time.monotonic() < self._lag_due:
@@ -169,9 +177,9 @@ class Intake:
             first, end = consumer.get_watermark_offsets(where, cached=True)
             lag += max(end - max(where.offset, self._starts.get(where.partition, 0), first), 0)
         self.lag = lag
-        self._site.telemetry.set_intake_lag(self._kind, lag)
+        self._context.telemetry.set_intake_lag(self._kind, lag)
 
-    def _close_outbox(self) -> None:
-        if self._outbox:
-            self._outbox.close()
-        self._outbox = None
+    def _close_producer(self) -> None:
+        if self._producer:
+            self._producer.close()
+        self._producer = None

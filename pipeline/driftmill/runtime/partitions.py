@@ -1,22 +1,26 @@
-"""Keeps the hosts of this worker in step with the partitions that Kafka has given it."""
+"""Keeps the processors of this worker in step with the partitions that Kafka has given it."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from itertools import count
 
 from confluent_kafka import KafkaException
 
 from driftmill.errors import UserError
-from driftmill.kafka.store import JOINER
+from driftmill.kafka.store import JOINER, FencedWriter, ProgressGroup
+from driftmill.runtime.committer import Committer
+from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.delivery import Delivery
-from driftmill.runtime.host import Host, WorkerContext
-from driftmill.runtime.hosts import JoinerHost
+from driftmill.runtime.processor import Processor
 from driftmill.runtime.recovery import recover
+from driftmill.runtime.stages.joiner import JoinerStage
 
 _ROUND_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
+_LOADS_AT_ONCE = 4
+"""Each opens several clients for a moment."""
 
 log = logging.getLogger(__name__)
 
@@ -25,15 +29,16 @@ Seek = Callable[[int, int, int], Awaitable[None]]
 
 
 class Partitions:
-    def __init__(self, site: WorkerContext) -> None:
-        self._site = site
+    def __init__(self, context: WorkerContext, groups: Mapping[str, ProgressGroup]) -> None:
+        self._context, self._groups = context, groups
         self._assigned: set[int] | None = None
         """None while the group rebalances."""
-        self._hosts: dict[int, dict[str, Host]] = {}
+        self._processors: dict[int, Processor] = {}
         self._seeks: dict[int, int] = {}
         """The seek whose deliveries count. A partition without one needs one."""
         self._seek_numbers = count()
         self._lock = asyncio.Lock()
+        self._loads = asyncio.Semaphore(_LOADS_AT_ONCE)
         self._changed = asyncio.Event()
 
     def assign(self, partitions: set[int]) -> None:
@@ -51,17 +56,17 @@ class Partitions:
     async def release(self) -> None:
         self._assigned = None
         async with self._lock:
-            await asyncio.gather(*map(self._unload, list(self._hosts)))
+            await asyncio.gather(*map(self._unload, list(self._processors)))
 
-    async def deliver(self, name: str, delivery: Delivery) -> None:
-        host = self._hosts.get(delivery.partition, {}).get(name)
-        if host is None or not host.is_reading or delivery.seek != self._seeks.get(delivery.partition):
+    async def deliver(self, delivery: Delivery) -> None:
+        processor = self._processors.get(delivery.partition)
+        if processor is None or delivery.seek != self._seeks.get(delivery.partition):
             return
         # Faust drops what is in flight when the group rebalances, so no entry is trusted to be the next.
-        if delivery.after > host.offset:
+        if delivery.after > processor.offset:
             del self._seeks[delivery.partition]
             return
-        await host.take(delivery)
+        await processor.take(delivery)
 
     async def maintain(self, seek: Seek) -> None:
         while True:
@@ -74,55 +79,66 @@ class Partitions:
 
     def problems(self) -> list[str]:
         """Why this worker is not predicting all that it should. Safe to call from any thread."""
-        assigned, loaded = self._assigned, dict(self._hosts)
+        assigned, loaded = self._assigned, dict(self._processors)
         if assigned is None:
             return ["waiting for the consumer group to assign partitions"]
         problems = [f"partition {partition} is loading" for partition in assigned - loaded.keys()]
-        for partition, hosts in loaded.items():
-            waiting = (host for host in hosts.values() if not host.is_live)
-            problems += [
-                host.failure or f"{host.name} is recovering on partition {partition}" for host in waiting
-            ]
+        for partition, processor in loaded.items():
+            for name, each in processor.stages.items():
+                if each.failure or not each.is_live:
+                    problems.append(each.failure or f"{name} is recovering on partition {partition}")
         return problems
 
     def most_early_labels(self) -> int:
         """Safe to call from any thread."""
-        joiners = (hosts[JOINER] for hosts in list(self._hosts.values()))
-        return max((len(host.fold.early) for host in joiners if isinstance(host, JoinerHost)), default=0)
+        stages = (processor.stages[JOINER].stage for processor in list(self._processors.values()))
+        return max((len(each.fold.early) for each in stages if isinstance(each, JoinerStage)), default=0)
+
+    def announce(self, waiting: list[str]) -> None:
+        """Blocks. Safe to call from any thread."""
+        for processor in list(self._processors.values()):
+            processor.committer.announce(waiting)
 
     async def _maintain(self, partition: int, seek: Seek) -> None:
-        for host in self._hosts.get(partition, {}).values():
-            if host.committer.done():
-                host.committer.result()
-            if host.name == JOINER and host.failure:
-                raise UserError(host.failure)
-        if any(host.lost for host in self._hosts.get(partition, {}).values()):
-            await self._unload(partition)
-            # If another worker took over, this is time for the group to say so before we fence it in turn.
-            await asyncio.sleep(2 * _RETRY_SECONDS)
-        if partition not in (self._assigned or ()) or not (
-            partition in self._hosts or await self._load(partition)
-        ):
-            return
-        hosts = self._hosts[partition]
-        if partition not in self._seeks and self._assigned is not None:
-            self._seeks[partition] = number = next(self._seek_numbers)
-            await seek(partition, min(host.offset for host in hosts.values() if not host.failure), number)
-        if isinstance(joiner := hosts[JOINER], JoinerHost):
-            joiner.tick_if_due()
+        if processor := self._processors.get(partition):
+            if processor.commits.done():
+                processor.commits.result()
+            if failure := processor.stages[JOINER].failure:
+                raise UserError(failure)
+            if not processor.committer.is_usable:
+                await self._unload(partition)
+                # If another worker took over, the group has time to say so before we fence it in turn.
+                await asyncio.sleep(2 * _RETRY_SECONDS)
+        if partition not in self._processors:
+            async with self._loads:
+                if partition in (self._assigned or ()):
+                    await self._load(partition)
+        if (processor := self._processors.get(partition)) and partition in (self._assigned or ()):
+            if partition not in self._seeks:
+                self._seeks[partition] = number = next(self._seek_numbers)
+                await seek(partition, processor.offset, number)
+            processor.on_clock()
 
-    async def _load(self, partition: int) -> bool:
+    async def _load(self, partition: int) -> None:
         try:
-            hosts = await asyncio.to_thread(recover, self._site, partition)
+            processor = await asyncio.to_thread(self._recover, partition)
         except KafkaException as error:
             log.warning("Partition %d could not be loaded, and will be tried again: %s", partition, error)
             await asyncio.sleep(_RETRY_SECONDS)
-            return False
-        for host in hosts.values():
-            host.start()
-        self._hosts[partition] = hosts
+            return
+        await processor.start()
+        self._processors[partition] = processor
         self._seeks.pop(partition, None)
-        return True
+
+    def _recover(self, partition: int) -> Processor:
+        writer = FencedWriter(self._context.config, self._groups, partition)
+        try:
+            stages = recover(self._context, writer)
+        except Exception:
+            writer.close()
+            raise
+        committer = Committer(self._context, writer)
+        return Processor(self._context, stages, committer, lambda: len(self._processors))
 
     async def _unload(self, partition: int) -> None:
-        await asyncio.gather(*(host.close() for host in self._hosts.pop(partition).values()))
+        await self._processors.pop(partition).close()

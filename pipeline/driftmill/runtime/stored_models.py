@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from driftmill import state
 from driftmill.config import Config, OperatorConfig
 from driftmill.errors import UserError
 from driftmill.kafka.connection import REACH_SECONDS, connect
-from driftmill.kafka.store import JOINER, FencedWriter, log_bounds, read_snapshots, workers_group
+from driftmill.kafka.store import JOINER, FencedWriter, ProgressGroup, read_snapshots, workers_group
+from driftmill.kafka.writes import Writes
 from driftmill.learners.base import Learner
 from driftmill.wire.saved import Description, Saved, pack
 from driftmill.wire.snapshots import SLOTS, assemble, operator_of
@@ -27,7 +28,7 @@ def newest_snapshots(config: Config) -> Iterator[tuple[str, int, Saved | None]]:
     """Every operator's on every partition; None where all are damaged."""
     for partition in range(partition_count(config)):
         messages = read_snapshots(config, partition)
-        for name in sorted(set(map(operator_of, messages)) - {JOINER}):
+        for name in sorted({operator_of(key) for key in messages if not key.startswith("_")}):
             yield name, partition, assemble(name, messages)[0]
 
 
@@ -53,23 +54,29 @@ def replace_model(
     if admin.describe_consumer_groups([group], request_timeout=REACH_SECONDS)[group].result().members:
         raise UserError(f"stop the workers of {config.name} first; they would overwrite the change")
     is_known = False
-    for partition in range(partitions):
-        with closing(FencedWriter(config, name, partition)) as lease:
-            messages = read_snapshots(config, partition, [name, JOINER])
-            own, joiner = assemble(name, messages)[0], assemble(JOINER, messages)[0]
-            is_known |= lease.emitted is not None or name in map(operator_of, messages)
-            if learner is None and not is_known:
-                raise UserError(f"{name!r} has no model to reset; `driftmill model list` shows those that do")
-            stored = own.description.operator if own else None
-            if stored and operator and stored.learner != operator.learner:
-                raise UserError(
-                    f"{name} has a stored {stored.learner} model, not {operator.learner}; "
-                    f"to change its learner, first drop it with `driftmill model reset {name}`"
-                )
-            stands_at = own or joiner
-            offset = lease.emitted or (stands_at.description.offset if stands_at else 0)
-            offset = max(offset, log_bounds(config, lease.group, partition)[0])
-            with lease.outbox.transaction(lease.group, lease.at(offset)):
+    with ExitStack() as clients:
+        groups = {
+            each: clients.enter_context(closing(ProgressGroup(config, each))) for each in {name, JOINER}
+        }
+        for partition in range(partitions):
+            with closing(FencedWriter(config, groups, partition)) as writer:
+                messages = read_snapshots(config, partition, [name, JOINER])
+                own, joiner = assemble(name, messages)[0], assemble(JOINER, messages)[0]
+                is_known |= writer.emitted[name] is not None or name in map(operator_of, messages)
+                if learner is None and not is_known:
+                    raise UserError(
+                        f"{name!r} has no model to reset; `driftmill model list` shows those that do"
+                    )
+                stored = own.description.operator if own else None
+                if stored and operator and stored.learner != operator.learner:
+                    raise UserError(
+                        f"{name} has a stored {stored.learner} model, not {operator.learner}; "
+                        f"to change its learner, first drop it with `driftmill model reset {name}`"
+                    )
+                stands_at = own or joiner
+                offset = writer.emitted[name] or (stands_at.description.offset if stands_at else 0)
+                offset = max(offset, writer.log_bounds[0])
+                writes = Writes(config.topic_names())
                 # Both slots, so that damage can never bring the old model back.
                 for sequence in range(SLOTS):
                     description = Description(
@@ -80,5 +87,6 @@ def replace_model(
                         partitions=partitions,
                         sequence=sequence,
                     )
-                    lease.send_snapshot(sequence, pack(description, state.dumps(learner)))
+                    writer.add_snapshot(writes, name, sequence, pack(description, state.dumps(learner)))
+                writer.commit(writes, {name: offset})
     return is_known

@@ -19,7 +19,7 @@ _MARK_ROWS = 5000
 
 class Throttle:
     def __init__(self, config: Config, partitions: int) -> None:
-        # The agents share one consumer and short queues, so the joiner's progress stands for them all.
+        # A partition's folds commit together, so the joiner's progress stands for them all.
         settings = consumer_settings(config, progress_group(config, JOINER))
         self._probe = Consumer(settings | {"isolation.level": "read_uncommitted"})
         self._log = [TopicPartition(config.topic_names().log, partition) for partition in range(partitions)]

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +18,24 @@ from confluent_kafka.admin import AdminClient
 
 from driftmill.config import Config
 from driftmill.errors import UserError
+from driftmill.kafka.store import ProgressGroup
 from driftmill.kafka.topics import ensure_topics, is_memory_broker
 from driftmill.models import first_learner
 from driftmill.operator import Operator
 from driftmill.runtime.agents import Agents
-from driftmill.runtime.host import WorkerContext
+from driftmill.runtime.compiling import Compiling
+from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.intake import Intake
 from driftmill.runtime.malloc_tuning import tune_malloc
 from driftmill.runtime.partitions import Partitions
+from driftmill.runtime.stages import make_stages
 from driftmill.telemetry.metrics import Telemetry
 
 _STALL_SECONDS = 300.0
 _PROBE_SECONDS = 2.0
+_ANNOUNCE_SECONDS = 1.0
+_COMPILING = "compiling kernels, once for this installation; records and labels wait"
+_LABELS_WAIT = "labels wait on their topic until the worker has caught up"
 
 log = logging.getLogger(__name__)
 
@@ -51,16 +57,20 @@ def run_worker(config: Config, connect: Callable[[], AdminClient], accept_gap: b
         )
     if counts["snapshots"] < counts["log"]:
         raise UserError(f"{config.topic_names().snapshots} needs {counts['log']} partitions, as the log has")
-    with closing(Telemetry([operator.name for operator in operators])) as telemetry:
-        asyncio.run(_Worker(WorkerContext(config, counts["log"], telemetry, accept_gap), admin).run())
+    with ExitStack() as stack:
+        telemetry = stack.enter_context(closing(Telemetry([operator.name for operator in operators])))
+        context = WorkerContext(config, counts["log"], telemetry, accept_gap)
+        names = [stage.name for stage in make_stages(context, 0)]
+        groups = {name: stack.enter_context(closing(ProgressGroup(config, name))) for name in names}
+        asyncio.run(_Worker(context, admin, Partitions(context, groups)).run())
 
 
 class _Worker:
-    def __init__(self, site: WorkerContext, admin: AdminClient) -> None:
-        self._site, self._admin = site, admin
-        self._partitions = Partitions(site)
-        self._records = Intake(site, "records")
-        self._labels = Intake(site, "labels", self._labels_run_ahead)
+    def __init__(self, context: WorkerContext, admin: AdminClient, partitions: Partitions) -> None:
+        self._context, self._admin, self._partitions = context, admin, partitions
+        self._records = Intake(context, "records")
+        self._labels = Intake(context, "labels", self._labels_run_ahead)
+        self._compiling = Compiling()
         self._loop_seen = time.monotonic()
         self._broker_answers = True
 
@@ -68,8 +78,14 @@ class _Worker:
         """Working off a backlog, labels would outrun their rows by more than the joiner can hold."""
         return (
             self._records.lag > 0
-            and self._partitions.most_early_labels() > self._site.config.pending_rows / 4
+            and self._partitions.most_early_labels() > self._context.config.pending_rows / 4
         )
+
+    def _waiting(self) -> list[str]:
+        """What holds up a worker that has nothing wrong with it."""
+        labels_wait = self._labels.is_held and self._labels.lag > 0
+        causes = {_COMPILING: self._compiling.is_active, _LABELS_WAIT: labels_wait}
+        return [text for text, applies in causes.items() if applies]
 
     def _health(self) -> list[str]:
         stalled = time.monotonic() - self._loop_seen
@@ -81,15 +97,13 @@ class _Worker:
             self._labels.problem,
             not self._broker_answers and "Kafka does not answer",
         )
-        return [*self._health(), *self._partitions.problems(), *(problem for problem in others if problem)]
+        return [*self._health(), *self._waiting(), *self._partitions.problems(), *filter(None, others)]
 
     async def run(self) -> None:
-        config, loop = self._site.config, asyncio.get_running_loop()
-        # A commit mostly waits, and no fold's should queue behind another's.
-        loop.set_default_executor(
-            ThreadPoolExecutor((len(config.resolved_operators()) + 2) * self._site.partitions)
-        )
-        port = self._site.telemetry.serve(
+        config, loop = self._context.config, asyncio.get_running_loop()
+        # A commit mostly waits, and no partition's should queue behind another's.
+        loop.set_default_executor(ThreadPoolExecutor(self._context.partitions + 2))
+        port = self._context.telemetry.serve(
             config.metrics.host, config.metrics.port, self._health, self._readiness
         )
         topics = config.topic_names()
@@ -101,7 +115,9 @@ class _Worker:
         with tempfile.TemporaryDirectory(prefix="driftmill-") as directory:
             agents = Agents(config, self._partitions, Path(directory))
             tune_malloc()
-            intakes = [_in_thread(intake.run, stop_threads) for intake in (self._records, self._labels)]
+            threads = [
+                _in_thread(job, stop_threads) for job in (self._records.run, self._labels.run, self._announce)
+            ]
             _in_thread(self._probe_broker, stop_threads)
             jobs: list[Coroutine[Any, Any, Any]] = [
                 agents.serve(),
@@ -111,7 +127,7 @@ class _Worker:
             ]
             tasks = [asyncio.create_task(job) for job in jobs]
             try:
-                done, _ = await asyncio.wait([*tasks, *intakes], return_when=asyncio.FIRST_COMPLETED)
+                done, _ = await asyncio.wait([*tasks, *threads], return_when=asyncio.FIRST_COMPLETED)
                 for task in done:
                     task.result()
             except ExceptionGroup as group:
@@ -122,7 +138,7 @@ class _Worker:
                     await self._partitions.release()
                 finally:
                     await agents.stop()
-                    await asyncio.wait(intakes)
+                    await asyncio.wait(threads)
         log.info("Stopped.")
 
     async def _beat(self) -> None:
@@ -130,10 +146,21 @@ class _Worker:
             self._loop_seen = time.monotonic()
             await asyncio.sleep(1)
 
+    def _announce(self, stop: threading.Event) -> None:
+        """Tells the log and the status topic of a wait. A thread, since compiling blocks the event loop."""
+        before: list[str] = []
+        while not stop.wait(_ANNOUNCE_SECONDS):
+            waiting = self._waiting()
+            if waiting != before:
+                log.info("%s.", f"Waiting: {'; '.join(waiting)}" if waiting else "No longer waiting")
+            if waiting or before:
+                self._partitions.announce(waiting)
+            before = waiting
+
     def _probe_broker(self, stop: threading.Event) -> None:
         while not stop.wait(_PROBE_SECONDS):
             try:
-                self._admin.list_topics(self._site.config.topic_names().log, timeout=_PROBE_SECONDS)
+                self._admin.list_topics(self._context.config.topic_names().log, timeout=_PROBE_SECONDS)
                 self._broker_answers = True
             except KafkaException:
                 self._broker_answers = False

@@ -1,0 +1,114 @@
+"""An operator on a partition: where its model comes from, and where its outputs go."""
+
+import time
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from driftmill.config import OperatorConfig
+from driftmill.entries import Asked, Entry, Tick
+from driftmill.errors import UserError
+from driftmill.events import Status
+from driftmill.kafka.writes import Writes
+from driftmill.learners.base import Learner
+from driftmill.learners.registry import learner_class
+from driftmill.models import first_learner, load_state
+from driftmill.operator import Operator, Output
+from driftmill.rows import Batch, as_text, texts
+from driftmill.runtime.context import WorkerContext
+from driftmill.runtime.delivery import Delivery
+from driftmill.runtime.stages.stage import Stage
+from driftmill.wire.predictions import encode_arrow, encode_json
+from driftmill.wire.saved import Saved
+
+_STATUS_SECONDS = 1.0
+
+
+class OperatorStage(Stage):
+    fold: Operator
+    operator: OperatorConfig
+
+    def __init__(self, context: WorkerContext, operator: OperatorConfig, partition: int) -> None:
+        super().__init__(context, operator.name, partition)
+        self.operator = operator
+        self._lag = 0
+        self._status_due = 0.0
+
+    def restore(self, saved: Saved | None) -> bool:
+        # `model reset` leaves None in place of the fold, and `model import` a bare learner.
+        stored = load_state(saved) if saved else None
+        if saved and stored is not None:
+            _check_fit(saved, stored.learner if isinstance(stored, Operator) else stored, self.operator)
+        if isinstance(stored, Operator):
+            self.fold = stored
+            return True
+        learner = first_learner(self.operator) if stored is None else stored
+        self.fold = Operator(self.operator, self.partition, self.context.partitions, learner)
+        return False
+
+    def go_live(self) -> None:
+        self.fold.configure(self.operator, self.context.partitions)
+        self._reported = self.fold.status()
+
+    def step(self, entry: Entry, offset: int, outputs: Mapping[str, Any]) -> Output:
+        if isinstance(entry, Tick):
+            self._status_due = 0.0
+        return self.fold.step(entry)
+
+    def emit(self, output: Output, delivery: Delivery, writes: Writes) -> None:
+        # The last offset is a commit marker.
+        self._lag = max(delivery.end - delivery.offset - 2, 0)
+        topics, said = writes.topics, (self.name, output.ids, output.predictions, output.confidences)
+        if output.ids and self.context.config.prediction_format == "arrow":
+            writes.send(topics.predictions, encode_arrow(*said), f"{self.name}/{self.partition}")
+        elif output.ids:
+            writes.send_many(topics.predictions, encode_json(*said), texts(output.ids))
+        if output.ids and delivery.since is not None:
+            writes.after_commit.append(partial(self._observe_latency, delivery.since, len(output.ids)))
+        if asked := output.asked:
+            # As one entry, since every fold pays for each.
+            batch, at_random = [each.batch for each in asked], [each.at_random for each in asked]
+            entry = Asked(asked[-1].time, Batch.join(batch), np.concatenate(at_random))
+            writes.append(entry, [self.partition])
+        for request in output.requests:
+            writes.send(topics.label_requests, msgspec.json.encode(request), as_text(request.id))
+        for drift in output.drifts:
+            writes.send(topics.drift, msgspec.json.encode(drift), self.name)
+            writes.after_commit.append(partial(self.context.telemetry.count_drift, self.name, drift.kind))
+        for row_id, label in output.refused:
+            self.return_label(writes, "too-many-classes", row_id, label, delivery.offset)
+
+    def report(self, writes: Writes, final: bool) -> Status | None:
+        status = self.fold.status()
+        status.lag = self._lag
+        writes.after_commit.append(partial(self.context.telemetry.observe_status, status, self._reported))
+        self._reported = status
+        if not final and time.monotonic() < self._status_due:
+            return None
+        self._status_due = time.monotonic() + _STATUS_SECONDS
+        return status
+
+    def _observe_latency(self, since: float, rows: int) -> None:
+        self.context.telemetry.observe_latency(self.name, time.time() - since, rows)
+
+
+def _check_fit(saved: Saved, learner: Learner, operator: OperatorConfig) -> None:
+    stored = saved.description.operator
+    assert stored is not None
+    way_out = (
+        f"restore it, give the changed operator another name, or drop the model with "
+        f"`driftmill model reset {operator.name}`"
+    )
+    if stored.learner != operator.learner:
+        raise UserError(
+            f"{operator.name} has a stored {stored.learner} model, not {operator.learner}; {way_out}"
+        )
+    defaults: dict[str, Any] = learner_class(operator.learner)().get_params()
+    # A setting that neither side spells out is the model's own: it may be imported, or an older default.
+    for key in sorted(stored.settings.keys() | operator.settings.keys()):
+        had, wanted = getattr(learner, key, None), operator.settings.get(key, defaults.get(key))
+        if had != wanted:
+            raise UserError(f"{operator.name} was trained with {key} = {had!r}, not {wanted!r}; {way_out}")
