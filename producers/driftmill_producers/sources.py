@@ -72,6 +72,8 @@ class Source:
     """The columns at the top of the file."""
     label: str | None
     label_reason: str
+    guessed_from: tuple[str, ...]
+    """The columns, if the label was taken only for being the last of them."""
     label_columns: tuple[str, ...]
     """The label and every column that gives it away."""
     time_field: str | None
@@ -79,6 +81,8 @@ class Source:
     notes: list[str]
     rejects: Rejects
     passed_over: int
+    places: np.ndarray | None = None
+    """If the rows are shuffled, where those of the latest table stood before."""
 
     def __init__(
         self,
@@ -103,6 +107,14 @@ class Source:
     def is_shuffled(self) -> bool:
         return self._shuffle is not None
 
+    @property
+    def rejected(self) -> int:
+        return self.rejects.count
+
+    @property
+    def first_rejects(self) -> list[dict[str, int | str]]:
+        return [{"line": line, "cause": cause} for line, cause in self.rejects.first]
+
     def tables(self) -> Iterator[pa.Table]:
         """Whole records, none empty, from the top. Null is missing; labels and ids from text stay text."""
         if self._opened is None and not self.can_repeat:
@@ -110,7 +122,12 @@ class Source:
         opened, self._opened = self._opened or self._open(), None
         with closing(opened):
             room = self._limit
-            for table in opened if self._shuffle is None else shuffled(opened, self._shuffle, room):
+            if self._shuffle is not None:
+                for table, places in shuffled(opened, self._shuffle, room):
+                    self.places = places
+                    yield table
+                return
+            for table in opened:
                 if room is not None and len(table) >= room:
                     yield from [table.slice(0, room)] if room else []
                     return
@@ -123,6 +140,10 @@ class Source:
         for table in self.tables():
             yield self.to_batch(table, row)
             row += len(table)
+
+    def named_batches(self) -> Iterator[tuple[list[str], Batch]]:
+        """Each batch after the names of all its records' fields, features or not."""
+        return ((table.column_names, self.to_batch(table)) for table in self.tables())
 
     def to_batch(self, table: pa.Table, first_row: int = 0) -> Batch:
         columns = table_columns(table)
@@ -182,6 +203,7 @@ class Source:
         self.names = tuple(dict.fromkeys(name for table in sample for name in table.column_names))
         choice = choose_label(self._wanted_label, self._given_fields, reading, sample)
         self.label, self.label_reason = choice.name, choice.reason
+        self.guessed_from = self.names if choice.is_guess else ()
         self.fields = msgspec.structs.replace(
             self._given_fields, label=self.label or self._given_fields.label
         )

@@ -1,30 +1,38 @@
 """Reads a whole source and sums up what a learner would see of it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from driftmill import limits
+from driftmill.checks.columns import MOST_COLUMNS, Column
+from driftmill.checks.profile import Profile
 from driftmill.errors import UserError
 from driftmill.records.roles import Role, assign_roles
-from driftmill_producers.profile import MOST_COLUMNS, Column, Profile
 from driftmill_producers.sources import Source
 
+if TYPE_CHECKING:
+    from driftmill_producers.topic_source import TopicSource
 
-class Survey(Profile):
-    def __init__(self, source: Source) -> None:
-        super().__init__()
+
+class Survey:
+    def __init__(self, source: "Source | TopicSource") -> None:
         self.source = source
-        for table in source.tables():
-            batch = source.to_batch(table)
-            self._add_names(table.column_names, is_derived=False)
-            self._add_names([*batch.rows.number_names, *batch.rows.category_names], is_derived=True)
-            self.add(batch)
-            check_class_count(len(self.classes), source)
+        profile = Profile()
+        self.columns = profile.columns
+        own_names: set[str] = set()
+        for names, batch in source.named_batches():
+            own_names.update(names)
+            self.columns.update({name: Column() for name in names if name not in self.columns})
+            if len(own_names) > MOST_COLUMNS:
+                raise UserError(f"its records have far more than {limits.COLUMNS} fields between them")
+            profile.add(batch)
+            check_class_count(len(profile.classes.numbers), source.label)
+        self.rows, self.classes = profile.rows, profile.classes.counts()
+        self.derived = [name for name in self.columns if name not in own_names]
         self.roles = assign_roles(tuple(self.columns), source.fields)
-
-    def _add_names(self, names: list[str], is_derived: bool) -> None:
-        self.columns |= {name: Column(is_derived) for name in names if name not in self.columns}
-        if len(self.columns) > MOST_COLUMNS:
-            raise UserError(f"its records have far more than {limits.COLUMNS} fields between them")
+        findings = profile.findings(
+            source.fields, source.label, source.file_type == "topic", source.guessed_from
+        )
+        self.warnings = [finding.text for finding in findings]
 
     def missing(self, column: Column) -> int:
         return self.rows - column.numbers - column.words
@@ -48,27 +56,27 @@ class Survey(Profile):
             "format": source.format,
             "file_type": source.file_type,
             "rows": self.rows,
-            "rejected": source.rejects.count,
-            "rejects": [{"line": line, "cause": cause} for line, cause in source.rejects.first],
+            "rejected": source.rejected,
+            "rejects": source.first_rejects,
             "passed_over": source.passed_over,
             "label": source.label,
             "label_reason": source.label_reason,
             "classes": dict(self.classes.most_common()),
             "id": next(iter(self.roles.ids), None),
             "columns": {name: column.kind for name, column in self.columns.items() if name != source.label},
-            "derived": [name for name, column in self.columns.items() if column.is_derived],
+            "derived": self.derived,
             "missing": {
                 name: self.missing(column)
                 for name, column in self.columns.items()
                 if column.kind != "ignored" and self.missing(column)
             },
             "notes": source.notes,
-            "warnings": self.warnings(),
+            "warnings": self.warnings,
         }
 
 
-def check_class_count(count: int, source: Source) -> None:
+def check_class_count(count: int, label: str | None) -> None:
     if count > limits.CLASSES:
         raise UserError(
-            f"the label {source.label!r} has more than {limits.CLASSES} classes; choose another with --label"
+            f"the label {label!r} has more than {limits.CLASSES} classes; choose another with --label"
         )

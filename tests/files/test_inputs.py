@@ -76,7 +76,8 @@ PUBLISHED = [
 def test_a_published_file_is_read_whole_with_no_flag(name, format, rows, label, classes):
     found = inspect(shared_data.raw(name))
     assert (found["format"], found["rows"], found["rejected"]) == (format, rows, 0)
-    assert (found["label"], len(found["classes"]), len(found["warnings"])) == (label, classes, classes == 1)
+    warnings = [warning for warning in found["warnings"] if "sorted by class" not in warning]
+    assert (found["label"], len(found["classes"]), len(warnings)) == (label, classes, classes == 1)
 
 
 def assert_same_on_a_topic(path):

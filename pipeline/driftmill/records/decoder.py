@@ -35,6 +35,8 @@ Position = Callable[[int], str]
 class Decoded:
     batches: list[Batch] = field(default_factory=list)
     """In the messages' order, none empty."""
+    names: list[tuple[str, ...]] = field(default_factory=list)
+    """For each batch, all the fields of its records, features or not."""
     rejects: list[Reject] = field(default_factory=list)
     passed_over: int = 0
     """Sound records that the flow format has no use for, such as Suricata's other events."""
@@ -142,6 +144,7 @@ class RecordDecoder:
         originals[batch.is_labelled()] = None
         if len(batch):
             out.batches.append(replace(batch, originals=originals))
+            out.names.append(tuple(columns))
 
     def _add_block(self, out: Decoded, message: bytes, position: str) -> None:
         columns, count = read_block(message, self._fields)
@@ -152,6 +155,7 @@ class RecordDecoder:
         out.passed_over += count - len(kept)
         if len(batch):
             out.batches.append(batch)
+            out.names.append(tuple(columns))
 
 
 class LabelDecoder:

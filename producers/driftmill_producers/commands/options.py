@@ -52,17 +52,11 @@ class File:
     entities: tuple[str, ...] = ()
     carry: tuple[str, ...] = ()
 
-    def open(
-        self, fields: Fields | None = None, shuffle: int | None = None, limit: int | None = None
-    ) -> "Source":
-        """Opens it with the flags laid over `fields`."""
-        from driftmill_producers.files.reading import Dialect
-        from driftmill_producers.sources import open_source
-
+    def over(self, fields: Fields) -> Fields:
+        """The flags laid over these settings."""
         if len(self.entities) > MOST_ENTITIES:
             raise UserError(f"--entity can be given at most {MOST_ENTITIES} times")
-        fields = fields or Fields()
-        fields = msgspec.structs.replace(
+        return msgspec.structs.replace(
             fields,
             id=self.id or fields.id,
             format=self.format or fields.format,
@@ -74,6 +68,15 @@ class File:
             entities=self.entities or fields.entities,
             carry=fields.carry + self.carry,
         )
+
+    def open(
+        self, fields: Fields | None = None, shuffle: int | None = None, limit: int | None = None
+    ) -> "Source":
+        """Opens it with the flags laid over `fields`."""
+        from driftmill_producers.files.reading import Dialect
+        from driftmill_producers.sources import open_source
+
+        fields = self.over(fields or Fields())
         dialect = Dialect(self.encoding, self.separator, self.header, self.decimal)
         source = open_source(self.name, fields, self.label, shuffle=shuffle, limit=limit, dialect=dialect)
         lists = (*self.ignore, *self.categories, *self.numbers, *self.text, *self.entities, *self.carry)
@@ -89,8 +92,8 @@ def _separator(_context: click.Context, _option: click.Parameter, given: str | N
     return separator
 
 
+_FILE = click.argument("file_name", metavar="FILE|DATASET")
 _READING: list[Decorator] = [
-    click.argument("file_name", metavar="FILE|DATASET"),
     click.option("--label", metavar="COLUMN", help="The label's name, its position from 1, or 'none'."),
     click.option("--id", metavar="COLUMN", help="The column that holds each row's id."),
     click.option("--encoding", default="utf-8", metavar="NAME", help="The text's encoding [default: utf-8]."),
@@ -112,12 +115,18 @@ _ROLES: list[Decorator] = [
 
 def reading_options(command: Command) -> Command:
     """Adds the FILE argument and the flags on how it is written, and hands the command a `file`."""
-    return _with_file(command, _READING, _READING_KEYS)
+    return _with_file(command, [_FILE, *_READING], _READING_KEYS)
 
 
 def file_options(command: Command) -> Command:
     """As `reading_options`, with the flags that stand for a worker's `[fields]` settings."""
-    return _with_file(command, _READING + _ROLES, _READING_KEYS + _ROLE_KEYS)
+    return _with_file(command, [_FILE, *_READING, *_ROLES], _READING_KEYS + _ROLE_KEYS)
+
+
+def optional_file_options(command: Command) -> Command:
+    """As `file_options`. With no FILE, the file's name is empty."""
+    argument = click.argument("file_name", metavar="[FILE|DATASET]", default="")
+    return _with_file(command, [argument, *_READING, *_ROLES], _READING_KEYS + _ROLE_KEYS)
 
 
 def _with_file(command: Command, options: list[Decorator], keys: tuple[str, ...]) -> Command:

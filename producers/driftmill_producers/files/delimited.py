@@ -202,11 +202,16 @@ def _drop_other_rows(block: Block, layout: Layout, rejects: Rejects) -> Block:
 
 
 def _why_not_data(row: tuple[str, ...], layout: Layout) -> str | None:
-    # The two exceptions can be classes.
-    if layout.numeric and MISSING.issuperset(map(fold, row)) and fold(row[-1]) not in ("-", "none"):
+    cells = [fold(cell) for cell in row]
+    # These two can be classes, though not in a row of nothing else.
+    has_class = cells[-1] in ("-", "none") and len(set(cells)) > 1
+    if layout.numeric and MISSING.issuperset(cells) and not has_class:
         return "no value in any cell"
-    numeric = [row[column] for column in layout.numeric]
-    if sum(map(is_word, numeric)) > max(1, len(numeric) / 2) and not any(map(is_number, numeric)):
+    numeric = [cells[column] for column in layout.numeric]
+    words = sum(map(is_word, numeric))
+    # In a line of units, a dash stands for "no unit".
+    units = words and words + numeric.count("-")
+    if units > max(1, len(numeric) / 2) and not any(map(is_number, numeric)):
         return "words where the numbers belong"
     return None
 

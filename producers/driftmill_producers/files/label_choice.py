@@ -25,6 +25,7 @@ _NAMES_LISTED = 12
 class LabelChoice:
     name: str | None
     reason: str
+    is_guess: bool = False
 
 
 def choose_label(wanted: str | None, fields: Fields, reading: Reading, sample: list[pa.Table]) -> LabelChoice:
@@ -49,7 +50,7 @@ def choose_label(wanted: str | None, fields: Fields, reading: Reading, sample: l
     if roles.format is PLAIN:
         features = [name for name in names if roles.of[name] is Role.BY_VALUE]
         if last := _last_column(names, features, sample):
-            return LabelChoice(last, "the last column, which looks like one")
+            return LabelChoice(last, "the last column, which looks like one", is_guess=True)
     return LabelChoice(None, "no column looks like one")
 
 

@@ -14,8 +14,10 @@ WINDOW_CELLS = 4 * 1024 * 1024
 _CELLS_OUT = 256 * 1024
 
 
-def shuffled(tables: Iterable[pa.Table], seed: int, limit: int | None) -> Iterator[pa.Table]:
-    """The first `limit` rows in the order of `default_rng(seed).permutation(n)`."""
+def shuffled(
+    tables: Iterable[pa.Table], seed: int, limit: int | None
+) -> Iterator[tuple[pa.Table, np.ndarray]]:
+    """The first `limit` rows in the order of `default_rng(seed).permutation(n)`, with their former places."""
     with tempfile.TemporaryFile() as spill:
         names: set[str] = set()
         extents, starts = [], [0]
@@ -31,9 +33,10 @@ def shuffled(tables: Iterable[pa.Table], seed: int, limit: int | None) -> Iterat
         order = np.random.default_rng(seed).permutation(starts[-1])[:limit]
         width = max(len(names), 1)
         for first in range(0, len(order), WINDOW_CELLS // width):
-            window = _gather(spill, extents, starts, order[first : first + WINDOW_CELLS // width])
+            places = order[first : first + WINDOW_CELLS // width]
+            window = _gather(spill, extents, starts, places)
             for row in range(0, len(window), _CELLS_OUT // width):
-                yield window.slice(row, _CELLS_OUT // width)
+                yield window.slice(row, _CELLS_OUT // width), places[row : row + _CELLS_OUT // width]
 
 
 def _gather(
