@@ -12,7 +12,6 @@ from benchmarks import tables
 from benchmarks.playing import Played, played
 from benchmarks.report import publish, table
 from driftmill.config import DEFAULT_CHUNK
-from driftmill.drift.recovery import Recovery
 from driftmill.events import ALARM_KINDS
 from driftmill.rows import Batch
 
@@ -53,13 +52,6 @@ class Tally:
         ]
 
 
-class Idle(Recovery):
-    """Takes no action."""
-
-    def prepare(self, *_: object) -> bool:
-        return False
-
-
 def adwin_alarms(series: list[np.ndarray], rises_only: bool) -> list[int]:
     """The rows at which River's ADWIN, with its defaults, fires on any of the series."""
     rows = set()
@@ -87,7 +79,7 @@ def both_alarms(batch: Batch, learner: str, labelled: bool) -> tuple[list[int], 
         return played(batch.with_labels(None), learner).alarms, adwin_alarms(input_series(batch), False)
     # ADWIN watches a model that nothing helps, or the actions would cut short the errors that it needs.
     run = played(batch, learner)
-    unaided = played(batch, learner, recovery=Idle()) if len(run.events) > len(run.alarms) else run
+    unaided = played(batch, learner, adapt=False) if len(run.events) > len(run.alarms) else run
     # The first chunk has no predictions.
     wrong = ~unaided.right[DEFAULT_CHUNK:]
     return run.alarms, [DEFAULT_CHUNK + row for row in adwin_alarms([wrong.astype(float)], True)]
@@ -133,9 +125,7 @@ def actions(data: Path) -> str:
     learners, lines, scores = ("auto", "randpg"), [], []
     for name in tables.TWELVE:
         batch = tables.load(name, data=data)
-        runs = [
-            played(batch, learner, recovery=recovery) for learner in learners for recovery in (Idle(), None)
-        ]
+        runs = [played(batch, learner, adapt=adapt) for learner in learners for adapt in (False, True)]
         scores.append([run.accuracy(DEFAULT_CHUNK) for run in runs])
         lines.append([name, f"{len(batch):,}", *_alarm_counts(runs[1]), *(f"{s:.2%}" for s in scores[-1])])
     lines.append(["**mean**", "", *[""] * len(ALARM_KINDS), *(f"{s:.2%}" for s in np.mean(scores, axis=0))])

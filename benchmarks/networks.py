@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,6 +13,7 @@ from benchmarks.report import publish, table
 from driftmill.learners.registry import make_learner
 from driftmill.model.encoder import Encoder
 from driftmill.rows import Batch
+from driftmill.tasks.base import Predictor
 
 NODES, REPEATS = 200, 3
 RANDPG_TABLES = ("covertype", "nsl_kdd_train20", "elec2")
@@ -32,11 +32,12 @@ def rate(step: Callable[[slice], object], start: int, stop: int) -> float:
 
 def randpg(batch: Batch) -> Callable[[slice], None]:
     """From raw rows and labels: the encoding, its upkeep and the memory are all in the time."""
-    learner: Any = make_learner("randpg", {})
+    predictor = Predictor.untrained(make_learner("randpg", {}))
+    task, model = predictor.task, predictor.model
 
     def step(chunk: slice) -> None:
         rows = batch.rows[chunk]
-        learner._learn(rows, learner._classes.number(batch.labels[chunk]), learner._assess(rows))
+        task.learn(model, rows, task.read_labels(batch.labels[chunk])[0], model.infer(rows))
 
     return step
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftmill.config import OperatorConfig
-from driftmill.drift.recovery import Recovery
 from driftmill.events import ALARM_KINDS, DriftEvent
 from driftmill.offline import play
 from driftmill.operator import Operator
@@ -38,12 +37,13 @@ def played(
     policy: str | None = None,
     delay: int = 0,
     seed: int = 0,
-    recovery: Recovery | None = None,
+    adapt: bool = True,
 ) -> Played:
     """With no budget every label is given. Seed 0 is what `driftmill evaluate` does."""
     # A partition's number seeds its choices.
-    operator = Operator(OperatorConfig(learner=learner, label_budget=budget, label_policy=policy), seed)
-    operator.recovery = recovery or operator.recovery
+    operator = Operator(
+        OperatorConfig(learner=learner, label_budget=budget, label_policy=policy, adapt_to_drift=adapt), seed
+    )
     outputs = [output for _, output in play(operator, [batch], budget is None, delay)]
     predictions = np.array([each for output in outputs for each in output.predictions], object)
     events = [event for output in outputs for event in output.drifts]

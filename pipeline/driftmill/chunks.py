@@ -5,22 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftmill.learners.base import Inference
+from driftmill.model.inference import Inference
 from driftmill.rows import Batch
 from driftmill.state import Stateful
 
 
 @dataclass(eq=False)
-class LabelledBatch(Stateful, stored_as="labelled-batch"):
-    """Labelled rows, for a classifier."""
-
+class LabelledBatch(Stateful, stored_as="labelled-batch", version=2):
     batch: Batch
-    seen: Inference
-    classes: np.ndarray
+    inference: Inference
+    targets: np.ndarray
     fair: np.ndarray
     """Which labels no model chose, so that their errors are the stream's."""
-    scored_guess: np.ndarray
-    """The prediction to score; -1 for a row that is not this partition's to score, or not fair."""
 
     def __getitem__(self, which: np.ndarray) -> "LabelledBatch":
         return LabelledBatch(**{name: values[which] for name, values in vars(self).items()})
@@ -31,26 +27,32 @@ class LabelledBatch(Stateful, stored_as="labelled-batch"):
             return parts[0]
         return LabelledBatch(
             Batch.join([part.batch for part in parts]),
-            Inference.join([part.seen for part in parts]),
-            np.concatenate([part.classes for part in parts]),
+            Inference.join([part.inference for part in parts]),
+            np.concatenate([part.targets for part in parts]),
             np.concatenate([part.fair for part in parts]),
-            np.concatenate([part.scored_guess for part in parts]),
         )
 
 
-class OpenChunk(Stateful, stored_as="open-chunk"):
-    """The learner does not change while a chunk is open, so all its assessments hold when it closes."""
+class OpenChunk(Stateful, stored_as="open-chunk", version=2):
+    """The model does not change while a chunk is open, so all its inferences hold when it closes."""
 
     def __init__(self) -> None:
         self.opened: float | None = None
         self.records = 0
         self.late_labels = 0
-        self.lessons: list[LabelledBatch] = []
+        self.labelled: list[LabelledBatch] = []
         self.own_labels = 0
-        """How many rows of the lessons are this partition's to count, once they are learned."""
+        """How many labelled rows are this partition's to count, once they are learned."""
+        self.outcomes: list[tuple[np.ndarray, np.ndarray]] = []
+        """Targets and the guesses that were sent for them, to be scored at the close."""
         self.unlabelled: list[tuple[Batch, Inference]] = []
-        """The records that came with no label; for a clusterer, all of them."""
+        """The records that came with no label; all of them, for a task that takes none."""
+
+    def add_labels(self, labelled: LabelledBatch, are_own: bool) -> None:
+        if count := len(labelled.targets):
+            self.labelled.append(labelled)
+            self.own_labels += count if are_own else 0
 
     def join_unlabelled(self) -> tuple[Batch, Inference]:
-        batches, assessments = zip(*self.unlabelled, strict=True)
-        return Batch.join(batches), Inference.join(assessments)
+        batches, inferences = zip(*self.unlabelled, strict=True)
+        return Batch.join(batches), Inference.join(inferences)

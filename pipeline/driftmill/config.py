@@ -15,6 +15,7 @@ DEFAULT_NAME = "driftmill"
 DEFAULT_LEARNER = "auto"
 DEFAULT_CHUNK = 100
 DEFAULT_LABEL_BUDGET = 0.05
+DEFAULT_PENDING_ROWS = 100_000
 MOST_ENTITIES = 4
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?")
@@ -98,6 +99,8 @@ class OperatorConfig(_Section, frozen=True):
     label_policy: str | None = None
     context: bool | None = None
     """Whether it sees the context columns. Unset, that depends on the learner and on `Fields`."""
+    adapt_to_drift: bool = True
+    """Whether a change of concept may make the model forget, or bring back an earlier one."""
     start_from: str | None = None
     """A model file, used while the operator has no snapshot."""
 
@@ -110,7 +113,7 @@ class Config(_Section, frozen=True):
     chunk: Chunk = DEFAULT_CHUNK
     quiet_seconds: Seconds = 1.0
     snapshot_seconds: Seconds = 30.0
-    pending_rows: Annotated[int, Meta(ge=1, le=10_000_000)] = 100_000
+    pending_rows: Annotated[int, Meta(ge=1, le=10_000_000)] = DEFAULT_PENDING_ROWS
     exactly_once: bool = True
     prediction_format: Literal["json", "arrow"] = "json"
     schema_registry: str | None = None

@@ -1,5 +1,6 @@
 """The entries of the log. Each carries its Unix time, which is the only clock that a fold sees."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,12 +30,27 @@ class Labels(Stateful, stored_as="labels"):
 
 
 @dataclass(eq=False)
-class Asked(Stateful, stored_as="asked"):
+class Asked(Stateful, stored_as="asked", version=2):
     """Rows whose labels were requested, so that the joiner keeps them however late the answer."""
 
     time: float
     batch: Batch
     at_random: np.ndarray
+    checks: np.ndarray | None = None
+    """Which were drawn at random at an uneven rate, and so may show drift but not be scored."""
+
+    @property
+    def is_check(self) -> np.ndarray:
+        return np.zeros_like(self.at_random) if self.checks is None else self.checks
+
+    @staticmethod
+    def join(parts: Sequence["Asked"]) -> "Asked":
+        return Asked(
+            parts[-1].time,
+            Batch.join([part.batch for part in parts]),
+            np.concatenate([part.at_random for part in parts]),
+            np.concatenate([part.is_check for part in parts]),
+        )
 
 
 @dataclass(eq=False)

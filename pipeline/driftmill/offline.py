@@ -18,7 +18,7 @@ class _Labeller:
     """Knows the true labels of the newest rows, and hands them in when they fall due."""
 
     def __init__(self, operator: Operator, delay: int) -> None:
-        self.partition = operator.partition
+        self.operator = operator
         self.delay = delay
         self.capacity = _KNOWN_ROWS + operator.chunk + delay
         self.newer: dict[Id, Label | None] = {}
@@ -32,13 +32,16 @@ class _Labeller:
 
     def answer(self, asked: list[Asked], row: int) -> None:
         for entry in asked:
+            self.operator.step(entry)
             labels = [self.newer.get(row_id, self.older.get(row_id)) for row_id in entry.batch.ids.tolist()]
             self.send(entry.batch.with_labels(labels), entry.at_random, row)
 
     def send(self, batch: Batch, fair: np.ndarray, row: int) -> None:
         if (known := batch.is_labelled()).any():
             due = row + self.delay
-            self.due.append((due, Labelled(due * SECONDS_A_ROW, batch[known], fair[known], self.partition)))
+            self.due.append(
+                (due, Labelled(due * SECONDS_A_ROW, batch[known], fair[known], self.operator.partition))
+            )
 
 
 def play(

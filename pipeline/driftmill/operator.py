@@ -1,71 +1,85 @@
-"""An operator: one learner as a pure fold over one partition of the log."""
+"""An operator: a chunk window around a model, its task and a label requester, as a pure fold over the log."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from driftmill.active.policies import DEFAULT_POLICY
-from driftmill.active.requester import UNASKED, LabelRequester
+from driftmill.active.requester import LabelRequester
 from driftmill.chunks import LabelledBatch, OpenChunk
-from driftmill.config import DEFAULT_CHUNK, OperatorConfig
+from driftmill.config import DEFAULT_CHUNK, DEFAULT_PENDING_ROWS, OperatorConfig
+from driftmill.drift.adaptation import Adaptation
 from driftmill.drift.monitor import Alarm, Monitor
-from driftmill.drift.recovery import Recovery
 from driftmill.entries import Asked, Entry, Labelled, Records, Tick
-from driftmill.events import COUNTS, DriftEvent, LabelRequest, Status
-from driftmill.learners.base import Inference, Learner, Notice
-from driftmill.learners.classifier import Classifier
-from driftmill.learners.clusterer import Clusterer
+from driftmill.events import COUNTS, DriftEvent, LabelRequest, Score, Status
+from driftmill.learners.base import Learner
 from driftmill.learners.registry import make_learner
-from driftmill.rows import Batch, Id, Label, objects
-from driftmill.scores import NAMED_CLASSES, Scores, named_counts
+from driftmill.model.inference import Inference, Notice
+from driftmill.rows import Batch, Id, Label, texts
 from driftmill.state import Stateful
+from driftmill.tasks.base import Predictions, Predictor
+from driftmill.tasks.sent import SentPredictions
 
 OLDEST_CHUNK_SECONDS = 10.0
 _SHORTEST_CHUNK = 10
 
 
 @dataclass(eq=False)
-class Output:
-    """All that one entry led to. The first three hold one value for each record of the entry, in order."""
+class Output(Predictions):
+    """All that one entry led to."""
 
     ids: list[Id] = field(default_factory=list)
-    predictions: list[Label | None] = field(default_factory=list)
-    confidences: list[float] = field(default_factory=list)
+    """Of the records predicted."""
     requests: list[LabelRequest] = field(default_factory=list)
     drifts: list[DriftEvent] = field(default_factory=list)
     """Alarms, whose kinds are `events.ALARM_KINDS`, and notices."""
     asked: list[Asked] = field(default_factory=list)
     """To be appended to this partition of the log."""
     refused: list[tuple[Id, Label]] = field(default_factory=list)
-    """Labels of classes past the limit."""
+    """Labels that the task cannot use, for its `refusal_cause`."""
 
 
-class Operator(Stateful, stored_as="operator"):
+class Operator(Stateful, stored_as="operator", version=2):
     def __init__(
-        self, config: OperatorConfig, partition: int = 0, partitions: int = 1, learner: Learner | None = None
+        self,
+        config: OperatorConfig,
+        partition: int = 0,
+        partitions: int = 1,
+        learner: Predictor | None = None,
     ) -> None:
+        start = learner or Predictor.untrained(make_learner(config.learner, config.settings))
         self.name = config.name or config.learner
         self.learner_name = config.learner
         self.partition = partition
-        self.learner = make_learner(config.learner, config.settings) if learner is None else learner
-        self.scores = Scores()
+        self.model, self.task = start.model, start.task
+        self.task.start_stream()
+        self.requester = LabelRequester(seed=partition)
+        self.sent = SentPredictions()
+        self.monitor = Monitor()
+        self.adaptation = Adaptation()
+        self.open = OpenChunk()
         self.counts: dict[str, float] = dict.fromkeys(COUNTS, 0)
-        self.predicted = np.zeros(NAMED_CLASSES + 1, np.int64)
         self.time = 0.0
         self.source_offsets: dict[int, int] = {}
-        self.open = OpenChunk()
-        self.monitor = Monitor()
-        self.recovery = Recovery()
-        self.desk = LabelRequester(seed=partition)
         self.configure(config, partitions)
 
-    def configure(self, config: OperatorConfig, partitions: int) -> None:
-        """Takes the settings that can change under a trained model: chunk size, budget and policy."""
-        policy = config.label_policy or self.learner._label_policy or DEFAULT_POLICY
-        self.desk.configure(config, policy, partitions)
+    def configure(self, config: OperatorConfig, partitions: int, pending_rows: int = 0) -> None:
+        """Takes the settings that can change under a trained model, such as chunk size, budget and policy."""
+        policy = config.label_policy or self.learner.own_label_policy or self.task.label_policy
+        self.requester.configure(config, policy, partitions)
+        self.task.configure(config, partitions)
+        self.adapts = config.adapt_to_drift
+        self.sent.capacity = max(pending_rows, DEFAULT_PENDING_ROWS)
         self.chunk = config.chunk or DEFAULT_CHUNK
         self.short_chunk = min(max(self.chunk // partitions, _SHORTEST_CHUNK), self.chunk)
+
+    @property
+    def learner(self) -> Learner:
+        return self.model.learner
+
+    @property
+    def predictor(self) -> Predictor:
+        return Predictor(self.task, self.model)
 
     @property
     def room(self) -> int:
@@ -75,7 +89,7 @@ class Operator(Stateful, stored_as="operator"):
     @property
     def _closing_size(self) -> int:
         """A partition's chunks fill slowly. Answers, and the first requests, wait no longer for that."""
-        is_awaited = self.open.late_labels or (self.desk.budget.is_open and self.learner._encoder is None)
+        is_awaited = self.open.late_labels or (self.task.needs_labels and not self.model.is_fitted)
         return self.short_chunk if is_awaited else self.chunk
 
     def step(self, entry: Entry) -> Output:
@@ -83,119 +97,113 @@ class Operator(Stateful, stored_as="operator"):
         self.time = max(self.time, entry.time)
         if isinstance(entry, Records):
             self._take_records(entry.batch, output)
-        elif isinstance(entry, Labelled):
+        elif isinstance(entry, Labelled) and self.task.takes_labels:
             self._take_labelled(entry, output)
+        elif isinstance(entry, Asked):
+            self.sent.note_requests(texts(entry.batch.ids.tolist()), entry.at_random, entry.is_check)
         elif isinstance(entry, Tick) and self._is_chunk_due(entry):
             self._close_chunk(output)
-        self.counts["labels_expired"] += self.desk.expire(self.time)
+        self.counts["labels_expired"] += self.requester.expire(self.time)
         return output
 
     def status(self) -> Status:
-        learner = self.learner
-        names = list(learner._classes.index) if isinstance(learner, Classifier) else []
-        return Status(
+        status = Status(
             operator=self.name,
             learner=self.learner_name,
             partition=self.partition,
             time=self.time,
-            counts=self.counts | self.scores.counts(),
-            predicted=named_counts(self.predicted, names),
-            confusion=self.scores.named_confusion(names),
-            recent=self.scores.lately(names),
-            total=self.scores.total(names),
-            pending=len(self.desk.pending),
-            label_credit=self.desk.budget.credit if isinstance(learner, Classifier) else 0.0,
-            clusters=getattr(learner, "n_clusters_", 0) if isinstance(learner, Clusterer) else None,
+            counts=dict(self.counts),
+            predicted={},
+            confusion={},
+            recent=Score(),
+            total=Score(),
+            pending=len(self.requester.pending),
+            label_credit=self.requester.budget.credit if self.task.takes_labels else 0.0,
         )
+        self.task.report(status, self.model)
+        return status
 
     def _take_records(self, batch: Batch, output: Output) -> None:
         start, size = 0, len(batch)
         while start < size:
             part = batch if size <= self.room and not start else batch[start : start + self.room]
-            seen = self.learner._assess(part.rows)
-            self._predict(part, seen, output)
+            inference = self.model.infer(part.rows)
+            said = self.task.send(self.model, part, inference, self.time)
+            output.ids += part.ids.tolist()
+            output.extend(said)
+            self.counts["predictions"] += len(part)
+            self.counts["confidence"] += sum(said.confidences)
             self._open_chunk().records += len(part)
-            self._sort_records(part, seen, output)
+            self._file_records(part, inference, said, output)
             if alarm := self.monitor.watch_inputs(part.rows, self._row):
                 self._raise(alarm, output)
             start += len(part)
             if self.open.records >= self._closing_size:
                 self._close_chunk(output)
 
-    def _predict(self, batch: Batch, seen: Inference, output: Output) -> None:
-        output.ids += batch.ids.tolist()
-        output.confidences += (confidences := seen.confidence.tolist())
-        self.counts["predictions"] += len(confidences)
-        self.counts["confidence"] += sum(confidences)
-        if self.learner._encoder is None:
-            output.predictions += [None] * len(confidences)
-        elif isinstance(self.learner, Classifier):
-            output.predictions += objects(self.learner._classes.labels)[seen.choice].tolist()
-            self.predicted += np.bincount(np.minimum(seen.choice, NAMED_CLASSES), minlength=NAMED_CLASSES + 1)
-        else:
-            output.predictions += [None if cluster < 0 else cluster for cluster in seen.choice.tolist()]
-            self.counts["novel_rows"] += confidences.count(0.0)
-
-    def _sort_records(self, batch: Batch, seen: Inference, output: Output) -> None:
-        """Files records as lessons or as unlabelled. Most batches are all one or all the other."""
-        unlabelled = batch.labels.tolist().count(None)
-        if unlabelled == len(batch) or not isinstance(self.learner, Classifier):
-            self.open.unlabelled.append((batch, seen))
+    def _file_records(self, batch: Batch, inference: Inference, said: Predictions, output: Output) -> None:
+        """Files records as labelled or not, each with what was said of it."""
+        if not self.task.takes_labels:
+            self.open.unlabelled.append((batch, inference))
             return
-        if unlabelled:
+        guesses = self.task.guesses(inference, said) if self.model.is_fitted else None
+        # Most batches are all labelled or all not, and are not copied.
+        if unlabelled := batch.labels.tolist().count(None):
             known = batch.is_labelled()
-            self.open.unlabelled.append((batch[~known], seen[~known]))
-            batch, seen = batch[known], seen[known]
-        self._add_lesson(self.learner, batch, seen, np.ones(len(batch), bool), seen.choice, output)
+            which = slice(None) if unlabelled == len(batch) else ~known
+            self.open.unlabelled.append((waiting := batch[which], inference[which]))
+            if guesses is not None:
+                self.sent.add(texts(waiting.ids.tolist()), guesses[which])
+            if unlabelled == len(batch):
+                return
+            batch, inference = batch[known], inference[known]
+            guesses = None if guesses is None else guesses[known]
+        targets, usable = self.task.read_labels(batch.labels)
+        labelled = LabelledBatch(batch, inference, targets, np.ones(len(batch), bool))
+        if not usable.all():
+            self._refuse(batch[~usable], output)
+            labelled, guesses = labelled[usable], None if guesses is None else guesses[usable]
+        if guesses is not None and len(guesses):
+            self.open.outcomes.append((labelled.targets.astype(np.float64), guesses))
+        self.open.add_labels(labelled, are_own=True)
 
     def _take_labelled(self, entry: Labelled, output: Output) -> None:
         if entry.source_offset is not None:
             if entry.source_offset <= self.source_offsets.get(entry.home, -1):
                 return
             self.source_offsets[entry.home] = entry.source_offset
-        if not isinstance(learner := self.learner, Classifier):
-            return
+        # Another partition scores and counts its rows itself.
+        are_own = entry.home == self.partition
         for start in range(0, len(entry.batch), self.chunk):
             batch, fair = entry.batch[start : start + self.chunk], entry.fair[start : start + self.chunk]
-            seen = learner._assess(batch.rows)
-            guess = None
-            if entry.home == self.partition:
-                answers = self.desk.settle(batch.ids, self.time)
-                self.counts["labels_answered"] += answers.count
-                self.counts["answer_delay_seconds"] += answers.delay_seconds
-                sent = np.where(answers.predicted == UNASKED, seen.choice, answers.predicted)
-                guess = np.where(fair, sent, -1)
-                fair = fair | answers.is_check
+            targets, usable = self.task.read_labels(batch.labels)
+            labelled = LabelledBatch(batch, self.model.infer(batch.rows), targets, fair)
+            if are_own:
+                answers, seconds = self.requester.settle(batch.ids, self.time)
+                self.counts["labels_answered"] += answers
+                self.counts["answer_delay_seconds"] += seconds
+            if not usable.all():
+                labelled = labelled[usable]
+                if are_own:
+                    self._refuse(batch[~usable & batch.is_labelled()], output)
+            if are_own:
+                self._score_late(labelled)
             self._open_chunk().late_labels += len(batch)
-            self._add_lesson(learner, batch, seen, fair, guess, output)
+            self.open.add_labels(labelled, are_own)
             # Between two chunks of records there is nothing to wait for.
             if self.open.late_labels >= self.chunk or not 0 < self.open.records < self.short_chunk:
                 self._close_chunk(output)
 
-    def _add_lesson(
-        self,
-        learner: Classifier,
-        batch: Batch,
-        seen: Inference,
-        fair: np.ndarray,
-        guess: np.ndarray | None,
-        output: Output,
-    ) -> None:
-        """`guess` is None for the rows of another partition, which scores and counts them itself."""
-        classes = learner._classes.number(batch.labels)
-        lesson = LabelledBatch(
-            batch, seen, classes, fair, np.full(len(batch), -1) if guess is None else guess
-        )
-        if classes.min() < 0:
-            lesson = lesson[classes >= 0]
-            if guess is not None:
-                refused = batch[(classes < 0) & batch.is_labelled()]
-                output.refused += zip(refused.ids.tolist(), refused.labels.tolist(), strict=True)
-                self.counts["labels_refused"] += len(refused)
-        if guess is not None:
-            self.open.own_labels += len(lesson.classes)
-        if len(lesson.classes):
-            self.open.lessons.append(lesson)
+    def _score_late(self, labelled: LabelledBatch) -> None:
+        keys = texts(labelled.batch.ids.tolist())
+        targets, guesses, checks = self.sent.settle(keys, labelled.targets, labelled.fair)
+        if len(targets):
+            self.open.outcomes.append((targets, guesses))
+        labelled.fair = labelled.fair | checks
+
+    def _refuse(self, batch: Batch, output: Output) -> None:
+        output.refused += zip(batch.ids.tolist(), batch.labels.tolist(), strict=True)
+        self.counts["labels_refused"] += len(batch)
 
     def _open_chunk(self) -> OpenChunk:
         if self.open.opened is None:
@@ -209,45 +217,49 @@ class Operator(Stateful, stored_as="operator"):
     def _close_chunk(self, output: Output) -> None:
         chunk, self.open = self.open, OpenChunk()
         self.counts["chunks"] += 1
-        if isinstance(self.learner, Classifier):
-            self._close_for_classifier(self.learner, chunk, output)
-        elif isinstance(self.learner, Clusterer):
-            batch, seen = chunk.join_unlabelled()
-            self.learner._learn(batch.rows, seen)
-        self._announce(self.learner._take_notices(), output)
-
-    def _close_for_classifier(self, learner: Classifier, chunk: OpenChunk, output: Output) -> None:
-        lesson = LabelledBatch.join(chunk.lessons) if chunk.lessons else None
-        if lesson:
-            self.scores.add(lesson.classes, lesson.scored_guess, lesson.fair, len(learner._classes))
-            self.desk.hear(lesson, learner)
-        if chunk.records:
-            self._ask(learner, chunk.join_unlabelled() if chunk.unlabelled else None, chunk.records, output)
-        if lesson:
-            self._learn(learner, lesson, chunk.late_labels > 0, output)
+        labelled = LabelledBatch.join(chunk.labelled) if chunk.labelled else None
+        asks = self.task.takes_labels and self.requester.budget.is_open
+        is_wanted = chunk.unlabelled and (asks or not self.task.needs_labels)
+        unlabelled = chunk.join_unlabelled() if is_wanted else None
+        for targets, guesses in chunk.outcomes:
+            self.task.score(targets, guesses)
+        if labelled:
+            self.task.observe_labels(labelled)
+            self.requester.hear(labelled, self.task, self.model)
+        if asks and chunk.records:
+            self._ask(unlabelled, chunk.records, output)
+        if unlabelled and not self.task.needs_labels:
+            self.task.learn_unlabelled(self.model, *unlabelled)
+            if labelled:
+                labelled.inference = self.model.infer(labelled.batch.rows)
+        if labelled:
+            self._learn(labelled, chunk.late_labels > 0, output)
             self.counts["labels_learned"] += chunk.own_labels
-            if not chunk.records:
-                self._ask(learner, None, 0, output)
+            if asks and not chunk.records:
+                self._ask(None, 0, output)
+        self._announce(self.learner.take_notices(), output)
 
-    def _ask(
-        self, learner: Classifier, rows: tuple[Batch, Inference] | None, records: int, output: Output
-    ) -> None:
-        requests, asked = self.desk.ask(rows, learner, records, self.time)
+    def _ask(self, rows: tuple[Batch, Inference] | None, records: int, output: Output) -> None:
+        requests, asked = self.requester.ask(rows, self.task, self.model, records, self.time)
         output.requests += requests
         output.asked += asked
         self.counts["labels_requested"] += len(requests)
 
-    def _learn(self, learner: Classifier, lesson: LabelledBatch, is_late: bool, output: Output) -> None:
-        rows, classes, seen = lesson.batch.rows, lesson.classes, lesson.seen
-        rise = self.monitor.watch_errors(lesson, learner, self._row)
-        responds = rise is not None and self.recovery.prepare(learner, rise, self._row)
-        learner._learn(rows, classes, seen)
-        if rise and (alarm := self.monitor.explain_rise(rise, learner, self._row, is_late)):
+    def _learn(self, labelled: LabelledBatch, is_late: bool, output: Output) -> None:
+        task, model = self.task, self.model
+        rise = self.monitor.watch_errors(labelled, task, model, self._row)
+        responds = rise is not None and self.adapts and self.adaptation.prepare(model, rise, self._row)
+        task.learn(model, labelled.batch.rows, labelled.targets, labelled.inference)
+        notices = model.learner.take_notices()
+        if rise and (alarm := self.monitor.explain_rise(rise, task, model, self._row, is_late)):
             self._raise(alarm, output)
         if rise and responds:
-            self._announce(self.recovery.respond(learner, rise), output)
+            self.model, changes = self.adaptation.respond(task, model, rise)
         else:
-            self._announce(self.recovery.judge(learner, rows, classes, seen.choice), output)
+            self.model, changes = (
+                self.adaptation.compare(task, model, labelled) if self.adapts else (model, [])
+            )
+        self._announce(changes + notices, output)
 
     @property
     def _row(self) -> int:
@@ -255,7 +267,7 @@ class Operator(Stateful, stored_as="operator"):
 
     def _raise(self, alarm: Alarm, output: Output) -> None:
         self.counts["drifts"] += 1
-        self.desk.budget.hurry()
+        self.requester.budget.hurry()
         output.drifts.append(self._event(alarm.kind, alarm.features, alarm.detail))
 
     def _announce(self, notices: list[Notice], output: Output) -> None:

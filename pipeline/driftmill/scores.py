@@ -1,4 +1,4 @@
-"""Running scores of an operator, beside two baselines."""
+"""Running scores of a classifier beside two baselines, for a stream and a file alike."""
 
 import numpy as np
 from numba import njit
@@ -37,27 +37,26 @@ def tally(truth: np.ndarray, guess: np.ndarray, classes: int) -> np.ndarray:
 @njit(cache=True, nogil=True)
 def _add(
     truth: np.ndarray,
-    guess: np.ndarray,
-    baselines: tuple[int, int],
+    guesses: np.ndarray,
     totals: np.ndarray,
     confusion: np.ndarray,
     recent: np.ndarray,
     scored: int,
-) -> tuple[int, int, int]:
-    """Returns how many rows were scored, and how many of them each baseline had right."""
-    count = majority = last = 0
+) -> tuple[int, int]:
+    """Returns how many rows each baseline had right."""
+    majority = last = 0
     for row in range(len(truth)):
-        actual, called = truth[row], guess[row]
-        if called < 0:
-            continue
+        actual, called = int(truth[row]), int(guesses[row, 0])
         totals[0, actual] += 1
-        totals[1, called] += 1
-        totals[2, actual] += actual == called
-        confusion[min(actual, NAMED_CLASSES), min(called, NAMED_CLASSES)] += 1
-        slot = recent[(scored + count) % RECENT_LABELS]
-        slot[0], slot[1], slot[2], slot[3] = actual, called, actual == baselines[0], actual == baselines[1]
-        count, majority, last = count + 1, majority + slot[2], last + slot[3]
-    return count, majority, last
+        if called >= 0:
+            totals[1, called] += 1
+            totals[2, actual] += actual == called
+            confusion[min(actual, NAMED_CLASSES), min(called, NAMED_CLASSES)] += 1
+        slot = recent[(scored + row) % RECENT_LABELS]
+        slot[0], slot[1] = actual, called
+        slot[2], slot[3] = actual == guesses[row, 1], actual == guesses[row, 2]
+        majority, last = majority + slot[2], last + slot[3]
+    return majority, last
 
 
 class Scores(Stateful, stored_as="scores"):
@@ -72,17 +71,23 @@ class Scores(Stateful, stored_as="scores"):
         self.recent = np.zeros((RECENT_LABELS, 4), np.int16)
         """A ring of rows: the true class, the guess, and whether each baseline was right."""
 
-    def add(self, truth: np.ndarray, guess: np.ndarray, fair: np.ndarray, classes: int) -> None:
-        """Scores one chunk, except rows with no guess. Like the model, baselines change between chunks."""
+    def beside_baselines(self, classes: np.ndarray) -> np.ndarray:
+        """For `add`: each predicted class, and what the two baselines predict at the same moment."""
+        guesses = np.empty((len(classes), 3))
+        guesses[:, 0], guesses[:, 1:] = classes, (self.majority, self.last_label)
+        return guesses
+
+    def add(self, truth: np.ndarray, guesses: np.ndarray, classes: int) -> None:
+        """A guess of -1 is wrong."""
         if classes > self.totals.shape[1]:
             self.totals = np.pad(self.totals, ((0, 0), (0, classes - self.totals.shape[1])))
-        baselines = (self.majority, self.last_label)
-        count, majority, last = _add(
-            truth, guess, baselines, self.totals, self.confusion, self.recent, self.scored
-        )
-        self.scored += count
+        majority, last = _add(truth, guesses, self.totals, self.confusion, self.recent, self.scored)
+        self.scored += len(truth)
         self.majority_correct += majority
         self.last_label_correct += last
+
+    def move_baselines(self, truth: np.ndarray, fair: np.ndarray) -> None:
+        """Takes a chunk's labels: like the model, the baselines change between chunks."""
         if self.scored:
             self.majority = int(self.totals[0].argmax())
         elif fair.any():
@@ -119,7 +124,7 @@ def named_counts(counts: np.ndarray, names: list[str]) -> dict[str, int]:
 
 
 def _with_baselines(counts: np.ndarray, majority: int, last_label: int, names: list[str]) -> Score:
-    result = score(counts[0], counts[1], counts[2], names[:NAMED_CLASSES])
+    result = score(counts[0], counts[1], counts[2], names)
     if result.scored:
         result.majority_accuracy = majority / result.scored
         result.last_label_accuracy = last_label / result.scored

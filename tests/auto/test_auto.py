@@ -55,7 +55,7 @@ def test_a_class_is_recognised_after_a_long_absence(forgets):
     model = Auto()
     stream(model, x[:-100], y[:-100], chunk=250)
     if forgets:
-        model._forget(100)
+        model._array_model.forget(100)
     assert (model.predict(x[-100:]) == 2).mean() > 0.9
 
 
@@ -65,7 +65,7 @@ def test_forgetting_gives_up_a_reversed_concept_at_once():
     model = Auto()
     stream(model, x[:2100], y[:2100])
     before = model.score(x[2100:], y[2100:])
-    model._forget(100)
+    model._array_model.forget(100)
     assert model.score(x[2100:], y[2100:]) > max(before + 0.2, 0.75)
 
 

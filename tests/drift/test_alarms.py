@@ -132,9 +132,7 @@ def test_ever_new_field_names_do_not_grow_the_watch(monkeypatch):
 def rises(wrong, fair=True):
     watch, zeros = ErrorDriftDetector(), np.zeros(100, np.int64)
     seen = [
-        watch.observe(
-            chunk.astype(np.int64), zeros, np.ones(100, np.float32), np.full(100, fair), 100 * index
-        )
+        watch.observe(chunk.astype(bool), zeros, np.ones(100, np.float32), np.full(100, fair), 100 * index)
         for index, chunk in enumerate(wrong.reshape(-1, 100), 1)
     ]
     return [rise for rise in seen if rise and rise.is_certain]

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftmill import state
-from driftmill.active import requester as desk
+from driftmill.active import requester
 from driftmill.active.policies import POLICIES
 from driftmill.active.policy import Choice, Policy
 from driftmill.config import OperatorConfig
@@ -48,7 +48,7 @@ def test_requests_never_pass_the_cap(policy, share, chunk, partitions, steps):
             op.configure(OperatorConfig(learner="randpg"), partitions)
             op.configure(OperatorConfig(learner="randpg", **given_), partitions)
         elif then == "h":
-            op.desk.budget.hurry()
+            op.requester.budget.hurry()
         assert asked <= share * rows + chunk + 1e-6
     assert asked == sum(op.counts["labels_requested"] for op in operators)
 
@@ -61,7 +61,7 @@ class Greedy(Policy):
 @pytest.mark.parametrize(("share", "expected"), [(0.05, 150), (1.0, 1000)])
 def test_the_cap_holds_against_a_policy_and_no_row_is_asked_about_twice(share, expected):
     op = operator(label_budget=share)
-    op.desk.policy = Greedy()
+    op.requester.policy = Greedy()
     ids = [request.id for request in op.step(Records(0.0, STREAM[:1000].with_labels(None))).requests]
     assert len(ids) == len(set(ids)) == expected
 
@@ -131,7 +131,7 @@ def test_an_answer_closes_its_request_and_is_timed():
 
 
 def test_open_requests_are_bounded(monkeypatch):
-    monkeypatch.setattr(desk, "MAX_PENDING", 200)
+    monkeypatch.setattr(requester, "MAX_PENDING", 200)
     op = operator(label_budget=0.5, label_policy="random")
     op.step(Records(0.0, STREAM.with_labels(None)))
     assert 0 < op.status().pending == op.counts["labels_requested"] - op.counts["labels_expired"] <= 200

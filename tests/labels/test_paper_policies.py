@@ -90,7 +90,7 @@ def test_probes_go_on_while_a_search_is_unanswered_and_it_survives_a_snapshot():
     for _, output in play(operator, [stream], False, delay=200):
         if any(request.reason == "search" and request.id >= 3000 for request in output.requests):
             break
-    assert operator.desk.policy.search.open
+    assert operator.requester.policy.search.open
     copy = restored(operator)
     x, y = jumping(20_000, jump=0)
     rest = batch_of(x, y).with_labels(None)[9000:]

@@ -114,10 +114,10 @@ def test_clusters_keep_their_numbers_when_the_encoding_changes(name, rows):
     operator = operator_for(name)
     x, y = spots(rows, [0, 1, 2])
     before = predictions(operator, batch_of(x, y))
-    version = operator.learner._encoding_version
+    version = operator.model.encoding_version
     x, later = spots(1500, [0, 1, 2], seed=1)
     after = predictions(operator, batch_of(x, later, site=["north"] * len(x)))
-    assert operator.learner._encoding_version > version
+    assert operator.model.encoding_version > version
     pairs = set(zip(y[-300:], before[-300:], strict=True))
     assert set(zip(later, after, strict=True)) == pairs
     assert len({cluster for _, cluster in pairs}) == len(pairs) == 3

@@ -53,7 +53,7 @@ def test_a_minority_outlives_a_long_absence_and_forgetting():
     learner = FeatureSamples().fit(*blobs(200, [0, 1]))
     for seed in range(8):
         learner.partial_fit(*blobs(1000, [0], seed))
-    learner._forget(50)
+    learner._array_model.forget(50)
     x, y = blobs(100, [0, 1], seed=9)
     assert np.array_equal(learner.predict(x), y)
     assert np.count_nonzero(learner.svm_.y == learner._classes.index["0"]) == 50

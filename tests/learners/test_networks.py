@@ -71,7 +71,7 @@ def test_a_sum_that_rounding_left_indefinite_is_still_solved():
 def test_the_same_rows_2000_times_do_no_harm(settings, distinct):
     x, y = blobs(distinct)
     learner = RandPG(nodes=50, **settings).fit(x, y)
-    seen = learner._assess(learner._rows(x))
+    seen = learner._array_model.infer(learner._rows(x))
     for _ in range(2000):
         learner.update(seen.x, learner._classes.number(y), seen.work)
     assert learner.score(x, y) == 1
@@ -118,7 +118,7 @@ def test_planes_are_refitted_on_schedule():
     def rebuilds(refit_rows):
         operator = operator_for("pg", nodes=6, refit_rows=refit_rows)
         assert score(operator, batch_of(*blobs(8000))) > 0.95
-        return operator.learner._encoding_version
+        return operator.model.encoding_version
 
     assert rebuilds(1000) >= rebuilds(10**9) + 3
 

@@ -159,8 +159,8 @@ def test_a_request_is_one_line_however_its_record_was_laid_out():
 
 def test_among_partitions_an_answer_waits_only_for_a_share_of_a_chunk():
     op, batch = Operator(OperatorConfig(learner="randpg"), 0, 4), as_batch(*points(300))
-    op.step(Records(0.0, batch[:110]))
+    op.step(Records(0.0, batch[:135]))
     op.step(late(batch[200:205]))
-    assert (op.counts["chunks"], op.room) == (1, 15)
-    op.step(Records(0.0, batch[110:160]))
-    assert (op.counts["chunks"], op.room) == (2, 65)
+    assert (op.counts["chunks"], op.room) == (2, 15)
+    op.step(Records(0.0, batch[135:185]))
+    assert (op.counts["chunks"], op.room) == (3, 65)

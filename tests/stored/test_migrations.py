@@ -12,7 +12,7 @@ from driftmill import state
 from driftmill.entries import Labels, Records
 from driftmill.join.joiner import Joiner
 from driftmill.state.parts import MIGRATIONS
-from driftmill.state.stateful import Stateful, stored_identity
+from driftmill.state.stateful import Stateful, migration_steps, stored_identity
 from tests.stored.samples import load, nodes
 from tests.stored.stories import FOLDER, STORIES
 
@@ -69,5 +69,5 @@ def test_every_stored_class_declares_its_name(our_classes):
 
 
 def test_every_version_has_its_migration(our_classes):
-    steps = {(name, to) for name, last in map(stored_identity, our_classes) for to in range(2, last + 1)}
+    steps = {step for cls in our_classes for step in migration_steps(cls, 1)}
     assert steps - MIGRATIONS.keys() == set()

@@ -3,35 +3,19 @@
 from driftmill.active.policy import Allowance
 from driftmill.config import DEFAULT_CHUNK, OperatorConfig
 from driftmill.state import Stateful
+from driftmill.token_bucket import ROUNDING, TokenBucket
 
 _SAVED_CHUNKS = 5
 _SAVED_LABELS = 100
 _HURRIED_CHUNKS = 3
-_ROUNDING = 1e-9
-
-
-class Purse(Stateful, stored_as="purse"):
-    """Credit that is earned at a rate and can be saved up to a limit."""
-
-    def __init__(self, head_start: float) -> None:
-        self.credit = self.limit = head_start
-        self.fraction = 0.0
-        """Of earnings, what has not yet added up to a whole label."""
-
-    def earn(self, amount: float, limit: float) -> int:
-        """Returns the whole labels that this adds."""
-        self.credit, self.limit = min(self.credit + amount, limit), limit
-        whole = int(self.fraction + amount + _ROUNDING)
-        self.fraction += amount - whole
-        return whole
 
 
 class Budget(Stateful, stored_as="budget"):
     """A share of the rows, a number of labels an hour, or both, in which case a request must fit both."""
 
     def __init__(self) -> None:
-        self.by_rows: Purse | None = None
-        self.by_time: Purse | None = None
+        self.by_rows: TokenBucket | None = None
+        self.by_time: TokenBucket | None = None
         """Each is opened, with its head start, when its cap is first set, and is never closed."""
         self.time: float | None = None
         self.hurried_chunks = 0
@@ -43,13 +27,13 @@ class Budget(Stateful, stored_as="budget"):
         caps = [cap for cap in (self.share, self.per_hour) if cap is not None]
         self.is_open = bool(caps) and all(caps)
         if self.share and self.by_rows is None:
-            self.by_rows = Purse(self.chunk_share)
+            self.by_rows = TokenBucket(self.chunk_share)
         if self.per_hour and self.by_time is None:
-            self.by_time = Purse(min(self.chunk_share, self.per_hour / 4))
+            self.by_time = TokenBucket(min(self.chunk_share, self.per_hour / 4))
 
     @property
     def credit(self) -> float:
-        return max(min(purse.credit for purse in self._purses()), 0.0) if self.is_open else 0.0
+        return max(min(bucket.credit for bucket in self._buckets()), 0.0) if self.is_open else 0.0
 
     def hurry(self) -> None:
         """Releases what is saved up over the next few chunks."""
@@ -60,16 +44,16 @@ class Budget(Stateful, stored_as="budget"):
         earned = []
         if self.share and self.by_rows:
             amount = self.share * rows
-            earned.append(
-                self.by_rows.earn(amount, max(_SAVED_CHUNKS * self.chunk_share, _SAVED_LABELS) + amount)
-            )
+            self.by_rows.limit = max(_SAVED_CHUNKS * self.chunk_share, _SAVED_LABELS) + amount
+            earned.append(self.by_rows.earn(amount))
         if self.per_hour and self.by_time:
             hours = 0.0 if self.time is None else (now - self.time) / 3600
             # A quiet night must not end in a flood: at most a quarter of an hour is saved.
-            earned.append(self.by_time.earn(self.per_hour * hours, self.per_hour / 4 + 1))
+            self.by_time.limit = self.per_hour / 4 + 1
+            earned.append(self.by_time.earn(self.per_hour * hours))
         self.time = now
-        most = int(self.credit + _ROUNDING)
-        allowance = Allowance(min(*earned, most), most, limit=min(purse.limit for purse in self._purses()))
+        most = int(self.credit + ROUNDING)
+        allowance = Allowance(min(*earned, most), most, limit=min(bucket.limit for bucket in self._buckets()))
         if self.hurried_chunks and rows:
             allowance.released = (most - allowance.steady) // self.hurried_chunks
             allowance.steady += allowance.released
@@ -77,12 +61,12 @@ class Budget(Stateful, stored_as="budget"):
         return allowance
 
     def spend(self, labels: int) -> None:
-        for purse in self._purses():
-            purse.credit -= labels
+        for bucket in self._buckets():
+            bucket.spend(labels)
 
-    def _purses(self) -> list[Purse]:
+    def _buckets(self) -> list[TokenBucket]:
         return [
-            purse
-            for cap, purse in ((self.share, self.by_rows), (self.per_hour, self.by_time))
-            if cap and purse
+            bucket
+            for cap, bucket in ((self.share, self.by_rows), (self.per_hour, self.by_time))
+            if cap and bucket
         ]

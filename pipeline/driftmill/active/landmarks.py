@@ -6,8 +6,8 @@ import numpy as np
 from numba import njit
 
 from driftmill.active.picking import FAR
-from driftmill.learners.classifier import Classifier
 from driftmill.model.encoder import Encoder
+from driftmill.model.model import Model
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
@@ -64,17 +64,17 @@ class Landmarks(Stateful, stored_as="landmarks"):
         self.stand_in_rows = 0
         self._clear(0)
 
-    def encode(self, rows: Rows, x: np.ndarray, learner: Classifier) -> np.ndarray:
+    def encode(self, rows: Rows, x: np.ndarray, model: Model) -> np.ndarray:
         """The rows in the landmarks' space. `x` is the learner's encoding of them, if it has one."""
-        if learner._encoder is None:
+        if not model.is_fitted:
             if self.stand_in is None or len(rows) >= 2 * self.stand_in_rows < _FIRST_ROWS:
                 self.stand_in, self.stand_in_rows = Encoder(rows), len(rows)
                 self._clear(self.stand_in.width)
             return self.stand_in.transform(rows)
-        if self.version != learner._encoding_version:
-            self.version, self.stand_in = learner._encoding_version, None
+        if self.version != model.encoding_version:
+            self.version, self.stand_in = model.encoding_version, None
             self._clear(x.shape[1])
-            known = learner._encoder.transform(learner._memory.recall()[0][-LANDMARKS:])
+            known = model.encode(model.buffer.recall()[0][-LANDMARKS:])
             # The newest rows show what gaps are usual, so that a novel row stands out at once.
             earlier, newest = np.split(np.arange(len(known)), [(3 * len(known) + 3) // 4])
             self.add(known, earlier)

@@ -4,12 +4,12 @@ import numpy as np
 
 from driftmill.active.policy import AT_RANDOM, Allowance, Choice, Policy
 from driftmill.active.som_search import Search
-from driftmill.learners.base import Inference
-from driftmill.learners.classifier import Classifier
 from driftmill.learners.feature_samples import FeatureSamples
 from driftmill.learners.feature_samples.drift_type import Rarity
 from driftmill.learners.feature_samples.geometry import remoteness
 from driftmill.model.fields import join_common
+from driftmill.model.inference import Inference
+from driftmill.model.model import Model
 from driftmill.rows import Batch, Rows, as_text
 
 NEAREST, SEARCH, UNCERTAIN = "nearest", "search", "uncertain"
@@ -31,24 +31,24 @@ class LandmarkPolicy(Policy):
         self.rarity = Rarity()
         self.landmarks: Rows | None = None
 
-    def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, learner: Classifier) -> None:
+    def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, model: Model) -> None:
         self.rarity.add(classes)
-        if isinstance(learner, FeatureSamples):
+        if isinstance(model.learner, FeatureSamples):
             return
         if len(telling := batch.rows[(classes != guesses) | self.rarity.is_rare(classes)]):
             parts = [telling] if self.landmarks is None else [self.landmarks, telling]
             self.landmarks = join_common(parts)[-_LANDMARK_ROWS:].copy()
 
-    def _representatives(self, learner: Classifier) -> np.ndarray:
-        if learner._encoder is not None:
-            if isinstance(learner, FeatureSamples):
-                return learner._representatives
+    def _representatives(self, model: Model) -> np.ndarray:
+        if model.is_fitted:
+            if isinstance(model.learner, FeatureSamples):
+                return model.learner.representatives
             if self.landmarks is not None:
-                return learner._encoder.transform(self.landmarks)
+                return model.encode(self.landmarks)
         return np.empty((0, 0), np.float32)
 
-    def _nearest_first(self, seen: Inference, learner: Classifier) -> np.ndarray:
-        return np.argsort(remoteness(seen.x, self._representatives(learner)), kind="stable")
+    def _nearest_first(self, inference: Inference, model: Model) -> np.ndarray:
+        return np.argsort(remoteness(inference.x, self._representatives(model)), kind="stable")
 
 
 class NearestPolicy(LandmarkPolicy, stored_as="nearest-policy"):
@@ -57,14 +57,14 @@ class NearestPolicy(LandmarkPolicy, stored_as="nearest-policy"):
     def choose(
         self,
         batch: Batch,
-        seen: Inference,
-        learner: Classifier,
+        inference: Inference,
+        model: Model,
         allowance: Allowance,
         rng: np.random.Generator,
     ) -> list[Choice]:
-        if learner._encoder is None:
+        if not model.is_fitted:
             return [Choice(batch[np.sort(rng.permutation(len(batch))[: allowance.most])], AT_RANDOM)]
-        return [Choice(batch[self._nearest_first(seen, learner)[: allowance.most]], NEAREST)]
+        return [Choice(batch[self._nearest_first(inference, model)[: allowance.most]], NEAREST)]
 
 
 class SomPolicy(LandmarkPolicy, stored_as="som-policy"):
@@ -78,26 +78,26 @@ class SomPolicy(LandmarkPolicy, stored_as="som-policy"):
         """The newest rows that nothing has been asked about."""
         self.search: Search | None = None
 
-    def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, learner: Classifier) -> None:
+    def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, model: Model) -> None:
         if self.search:
             self.search.hear(batch.ids, self.rarity.is_rare(classes))
-        super().hear(batch, classes, guesses, learner)
+        super().hear(batch, classes, guesses, model)
 
     def choose(
         self,
         batch: Batch,
-        seen: Inference,
-        learner: Classifier,
+        inference: Inference,
+        model: Model,
         allowance: Allowance,
         rng: np.random.Generator,
     ) -> list[Choice]:
         labels = max(allowance.steady, _LEAST_SEARCH_LABELS)
-        spare = allowance.most - (0 if learner._encoder is None else labels)
+        spare = allowance.most - (0 if not model.is_fitted else labels)
         order = rng.permutation(len(batch))
         asked = Choice(batch[np.sort(order[: max(spare, 0)])], AT_RANDOM)
         self._add_to_pool(batch[np.sort(order[len(asked.batch) :])])
         if len(batch) and self.search is None:
-            self._begin_search(learner, labels, rng)
+            self._begin_search(model, labels, rng)
         return [asked, *self._continue_search(len(batch), allowance.most - len(asked.batch))]
 
     def _add_to_pool(self, batch: Batch) -> None:
@@ -106,11 +106,11 @@ class SomPolicy(LandmarkPolicy, stored_as="som-policy"):
             while sum(map(len, self.pool[1:])) >= _POOL_ROWS:
                 del self.pool[0]
 
-    def _begin_search(self, learner: Classifier, labels: int, rng: np.random.Generator) -> None:
-        if self.pool and learner._encoder is not None:
+    def _begin_search(self, model: Model, labels: int, rng: np.random.Generator) -> None:
+        if self.pool and model.is_fitted:
             batch, self.pool = Batch.join(self.pool), []
-            x = learner._encoder.transform(batch.rows)
-            self.search = Search(batch, x, self._representatives(learner), labels, rng)
+            x = model.encode(batch.rows)
+            self.search = Search(batch, x, self._representatives(model), labels, rng)
 
     def _continue_search(self, records: int, most: int) -> list[Choice]:
         if self.search is None:
@@ -130,27 +130,27 @@ class FeatureSamplesPolicy(SomPolicy, stored_as="feature-samples-policy"):
         """The ids that searches have asked about and not heard of, oldest first."""
         self.search_labels = _LEAST_SEARCH_LABELS
 
-    def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, learner: Classifier) -> None:
-        super().hear(batch, classes, guesses, learner)
-        if self.searched and isinstance(learner, FeatureSamples):
+    def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, model: Model) -> None:
+        super().hear(batch, classes, guesses, model)
+        if self.searched and isinstance(model.learner, FeatureSamples):
             answered = [self.searched.pop(as_text(row_id), False) is None for row_id in batch.ids.tolist()]
-            learner._from_search = np.array(answered)
+            model.learner.from_search_ = np.array(answered)
 
     def choose(
         self,
         batch: Batch,
-        seen: Inference,
-        learner: Classifier,
+        inference: Inference,
+        model: Model,
         allowance: Allowance,
         rng: np.random.Generator,
     ) -> list[Choice]:
-        if not isinstance(learner, FeatureSamples):
-            return super().choose(batch, seen, learner, allowance, rng)
+        if not isinstance(model.learner, FeatureSamples):
+            return super().choose(batch, inference, model, allowance, rng)
         # A verdict is about the rows seen so far, so the search starts before this chunk joins them.
-        if learner._wants_search and self.search is None:
-            learner._wants_search = False
-            self._begin_search(learner, self.search_labels, rng)
-        probes = self._probe(batch, seen, learner, allowance, rng) if len(batch) else []
+        if model.learner.wants_search_ and self.search is None:
+            model.learner.wants_search_ = False
+            self._begin_search(model, self.search_labels, rng)
+        probes = self._probe(batch, inference, model, allowance, rng) if len(batch) else []
         waves = self._continue_search(len(batch), allowance.most - sum(len(each.batch) for each in probes))
         for wave in waves:
             self.searched.update(dict.fromkeys(map(as_text, wave.batch.ids.tolist())))
@@ -161,23 +161,25 @@ class FeatureSamplesPolicy(SomPolicy, stored_as="feature-samples-policy"):
     def _probe(
         self,
         batch: Batch,
-        seen: Inference,
-        learner: FeatureSamples,
+        inference: Inference,
+        model: Model,
         allowance: Allowance,
         rng: np.random.Generator,
     ) -> list[Choice]:
+        learner = model.learner
+        assert isinstance(learner, FeatureSamples)
         count = round(PROBE_SHARE * (allowance.steady - allowance.released))
         self.search_labels = max(count, _LEAST_SEARCH_LABELS)
-        if learner._encoder is None or (learner.paper_ and learner.paper_.is_starting):
+        if not model.is_fitted or (learner.paper_ and learner.paper_.is_starting):
             picks = {AT_RANDOM: rng.permutation(len(batch))[: allowance.most]}
         elif learner.paper_:
-            picks = {NEAREST: self._nearest_first(seen, learner)[:count]}
+            picks = {NEAREST: self._nearest_first(inference, model)[:count]}
         else:
             count = min(max(count + allowance.released, allowance.most - self.search_labels), allowance.most)
             # The random rows come first, so that they are a fair sample of the chunk.
             shuffled = rng.permutation(len(batch))
             at_random, rest = np.split(shuffled, [(count + rng.integers(2)) // 2])
-            least_sure = rest[np.argsort(seen.confidence[rest], kind="stable")]
+            least_sure = rest[np.argsort(inference.confidence[rest], kind="stable")]
             picks = {AT_RANDOM: at_random, UNCERTAIN: least_sure[: count - len(at_random)]}
         unasked = np.ones(len(batch), bool)
         unasked[np.concatenate(list(picks.values()))] = False

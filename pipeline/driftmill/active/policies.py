@@ -6,11 +6,9 @@ from driftmill.active.paper_policies import FeatureSamplesPolicy, NearestPolicy,
 from driftmill.active.policy import AT_RANDOM, Allowance, Choice, Policy
 from driftmill.active.selective import MixedPolicy, NoveltyPolicy, UncertaintyPolicy
 from driftmill.errors import UserError
-from driftmill.learners.base import Inference
-from driftmill.learners.classifier import Classifier
+from driftmill.model.inference import Inference
+from driftmill.model.model import Model
 from driftmill.rows import Batch
-
-DEFAULT_POLICY = "mixed"
 
 
 class RandomPolicy(Policy, stored_as="random-policy"):
@@ -19,8 +17,8 @@ class RandomPolicy(Policy, stored_as="random-policy"):
     def choose(
         self,
         batch: Batch,
-        seen: Inference,
-        learner: Classifier,
+        inference: Inference,
+        model: Model,
         allowance: Allowance,
         rng: np.random.Generator,
     ) -> list[Choice]:

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from driftmill.learners.base import Inference
-from driftmill.learners.classifier import Classifier
+from driftmill.model.inference import Inference
+from driftmill.model.model import Model
 from driftmill.rows import Batch
 from driftmill.state import Stateful
 
@@ -62,7 +62,7 @@ class Allowance:
 
 
 class Policy(Stateful):
-    """Chooses label requests. It holds no learner: the operator hands it the current one.
+    """Chooses label requests. It holds no model: the operator hands it the current one.
 
     Answers may come late or never.
     """
@@ -76,13 +76,13 @@ class Policy(Stateful):
     def choose(
         self,
         batch: Batch,
-        seen: Inference,
-        learner: Classifier,
+        inference: Inference,
+        model: Model,
         allowance: Allowance,
         rng: np.random.Generator,
     ) -> list[Choice]:
         """Called as a chunk closes, before it is learned, with its unlabelled rows."""
         raise NotImplementedError
 
-    def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, learner: Classifier) -> None:
+    def hear(self, batch: Batch, classes: np.ndarray, guesses: np.ndarray, model: Model) -> None:
         """Called with labelled rows and the model's guesses, before they are learned."""

@@ -1,48 +1,35 @@
 """An operator's label requests: the budget, the policy, and the requests that await an answer."""
 
-from dataclasses import dataclass
 from itertools import islice, takewhile
 
 import msgspec
 import numpy as np
 
 from driftmill.active.budget import Budget
-from driftmill.active.explain import Explainer
 from driftmill.active.policies import make_policy
 from driftmill.active.policy import AT_RANDOM, CHECK, Choice
 from driftmill.chunks import LabelledBatch
 from driftmill.config import OperatorConfig
 from driftmill.entries import Asked
 from driftmill.events import LabelRequest
-from driftmill.learners.base import Inference
-from driftmill.learners.classifier import Classifier
+from driftmill.model.inference import Inference
+from driftmill.model.model import Model
 from driftmill.rows import Batch, Rows, texts
 from driftmill.state import Stateful
+from driftmill.tasks.base import Task
 
 REQUEST_SECONDS = 24 * 3600.0
 MAX_PENDING = 20_000
 _ERROR_LABELS = 16
-UNASKED = -2
-"""In place of an earlier prediction, for a label that answers no open request."""
 
 
-@dataclass(eq=False)
-class Answers:
-    predicted: np.ndarray
-    """For each label, the class predicted when it was requested (-1 for none), or UNASKED."""
-    is_check: np.ndarray
-    count: int
-    delay_seconds: float
-
-
-class LabelRequester(Stateful, stored_as="label-requester"):
+class LabelRequester(Stateful, stored_as="label-requester", version=2):
     def __init__(self, seed: int) -> None:
         self.budget = Budget()
-        self.explainer = Explainer()
         self.policy_name = ""
         self.rng = np.random.default_rng(seed)
-        self.pending: dict[str, tuple[float, int, bool]] = {}
-        """Each open request's time, its predicted class and whether it is a check, oldest first."""
+        self.pending: dict[str, float] = {}
+        """Each open request's time, oldest first."""
         self.oldest = 0.0
         """No open request is older than this."""
         self.error = 0.0
@@ -55,52 +42,55 @@ class LabelRequester(Stateful, stored_as="label-requester"):
         self.operator = config.name or config.learner
         self.budget.configure(config, partitions)
 
-    def hear(self, lesson: LabelledBatch, learner: Classifier) -> None:
+    def hear(self, labelled: LabelledBatch, task: Task, model: Model) -> None:
         """Takes labels before they are learned."""
-        self.explainer.note_labels(len(lesson.classes))
         if not self.budget.is_open:
             return
-        guesses = lesson.seen.choice
-        self.policy.hear(lesson.batch, lesson.classes, guesses, learner)
-        if guesses[0] >= 0 and (count := int(np.count_nonzero(lesson.fair))):
-            error = int(np.count_nonzero((guesses != lesson.classes) & lesson.fair)) / count
+        self.policy.hear(labelled.batch, labelled.targets, labelled.inference.choice, model)
+        if model.is_fitted and (count := int(np.count_nonzero(labelled.fair))):
+            is_wrong = task.is_wrong(labelled.targets, labelled.inference)
+            error = int(np.count_nonzero(is_wrong & labelled.fair)) / count
             self.error += (error - self.error) * (1 - (1 - 1 / _ERROR_LABELS) ** count)
 
     def ask(
-        self, unlabelled: tuple[Batch, Inference] | None, learner: Classifier, records: int, now: float
+        self, unlabelled: tuple[Batch, Inference] | None, task: Task, model: Model, records: int, now: float
     ) -> tuple[list[LabelRequest], list[Asked]]:
         """Earns credit for so many records, and spends it on unlabelled rows."""
-        if not self.budget.is_open:
-            return [], []
         allowance = self.budget.allow(records, now)
         if unlabelled is None and not self.policy.follows_up:
             return [], []
-        batch, seen = unlabelled or (Batch.of(Rows.from_numbers(np.empty((0, 0))), []), Inference.blank(0))
+        batch, inference = unlabelled or (
+            Batch.of(Rows.from_numbers(np.empty((0, 0))), []),
+            Inference.blank(0),
+        )
         allowance.error = self.error
-        granted = self._grant(self.policy.choose(batch, seen, learner, allowance, self.rng), allowance.most)
+        granted = self._grant(
+            self.policy.choose(batch, inference, model, allowance, self.rng), allowance.most
+        )
         if granted is None:
             return [], []
         chosen, reasons = granted.batch, granted.reasons
         self.budget.spend(len(chosen))
-        opinion = learner._assess(chosen.rows) if granted.rows is None else seen[granted.rows]
+        opinion = model.infer(chosen.rows) if granted.rows is None else inference[granted.rows]
         if not self.pending:
             self.oldest = now
-        keys = texts(chosen.ids.tolist())
-        for key, choice, reason in zip(keys, opinion.choice.tolist(), reasons, strict=True):
-            self.pending[key] = (now, choice, reason == CHECK)
-        requests = self._write(chosen, reasons, opinion, learner, now + REQUEST_SECONDS)
-        at_random = np.array([reason == AT_RANDOM for reason in reasons])
-        return requests, [Asked(now, chosen.with_labels(None), at_random)]
+        self.pending |= dict.fromkeys(texts(chosen.ids.tolist()), now)
+        requests = self._write(chosen, reasons, now + REQUEST_SECONDS)
+        if model.is_fitted:
+            said = task.predict(model, chosen.rows, opinion)
+            for request, prediction, confidence in zip(
+                requests, said.predictions, said.confidences, strict=True
+            ):
+                request.prediction, request.confidence = prediction, confidence
+            task.explain(requests, model, chosen.rows, opinion)
+        kinds = np.array(reasons)
+        return requests, [Asked(now, chosen.with_labels(None), kinds == AT_RANDOM, kinds == CHECK)]
 
-    def settle(self, ids: np.ndarray, now: float) -> Answers:
-        """Closes the requests that these labels answer."""
-        answers = Answers(np.full(len(ids), UNASKED), np.zeros(len(ids), bool), 0, 0.0)
-        for row, key in enumerate(texts(ids.tolist()) if self.pending else ()):
-            if key in self.pending:
-                time, answers.predicted[row], answers.is_check[row] = self.pending.pop(key)
-                answers.count += 1
-                answers.delay_seconds += now - time
-        return answers
+    def settle(self, ids: np.ndarray, now: float) -> tuple[int, float]:
+        """Closes the requests that these labels answer. Returns their number and the seconds they waited."""
+        keys = texts(ids.tolist()) if self.pending else []
+        waits = [now - self.pending.pop(key) for key in keys if key in self.pending]
+        return len(waits), sum(waits)
 
     def expire(self, now: float) -> int:
         """Gives up requests that are too old, and the oldest tenth when there are too many."""
@@ -109,26 +99,19 @@ class LabelRequester(Stateful, stored_as="label-requester"):
             return 0
         keys = iter(self.pending)
         stale = list(islice(keys, excess + MAX_PENDING // 10 if excess > 0 else 0))
-        stale += takewhile(lambda key: now - self.pending[key][0] >= REQUEST_SECONDS, keys)
+        stale += takewhile(lambda key: now - self.pending[key] >= REQUEST_SECONDS, keys)
         for key in stale:
             del self.pending[key]
-        self.oldest = next(iter(self.pending.values()), (now,))[0]
+        self.oldest = next(iter(self.pending.values()), now)
         return len(stale)
 
-    def _write(
-        self, chosen: Batch, reasons: list[str], opinion: Inference, learner: Classifier, expires: float
-    ) -> list[LabelRequest]:
+    def _write(self, chosen: Batch, reasons: list[str], expires: float) -> list[LabelRequest]:
         requests = []
         for row, reason in enumerate(reasons):
             text = chosen.originals[row] or _rebuilt_record(chosen.rows, row)
             # Many readers take a message for a line.
             record = msgspec.Raw(msgspec.json.format(text, indent=-1) if b"\n" in text else text)
             requests.append(LabelRequest(chosen.ids[row], self.operator, reason, record, expires=expires))
-        if learner._encoder is not None:
-            for row, request in enumerate(requests):
-                request.prediction = learner._classes.labels[opinion.choice.item(row)]
-                request.confidence = opinion.confidence.item(row)
-            self.explainer.explain(requests, opinion.x, opinion.choice, learner)
         return requests
 
     def _grant(self, choices: list[Choice], most: int) -> Choice | None:

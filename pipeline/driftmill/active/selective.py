@@ -8,8 +8,8 @@ import numpy as np
 from driftmill.active.landmarks import Landmarks
 from driftmill.active.picking import FAR, cover, doubts, pick_best, pick_typical
 from driftmill.active.policy import AT_RANDOM, CHECK, Allowance, Choice, Policy
-from driftmill.learners.base import Inference
-from driftmill.learners.classifier import Classifier
+from driftmill.model.inference import Inference
+from driftmill.model.model import Model
 from driftmill.rows import Batch
 
 NOVEL, DRIFT, UNCERTAIN, TYPICAL, SPARE = "novel", "drift", "uncertain", "typical", "spare"
@@ -79,17 +79,17 @@ class SelectivePolicy(Policy):
     def choose(
         self,
         batch: Batch,
-        seen: Inference,
-        learner: Classifier,
+        inference: Inference,
+        model: Model,
         allowance: Allowance,
         rng: np.random.Generator,
     ) -> list[Choice]:
-        x = self.landmarks.encode(batch.rows, seen.x, learner)
+        x = self.landmarks.encode(batch.rows, inference.x, model)
         slices, rows, reasons = math.ceil(len(x) / _SLICE_ROWS), [], []
         for index in range(slices):
             start, stop = index * len(x) // slices, (index + 1) * len(x) // slices
             share = allowance.share(index, slices)
-            picks = self._pick(x[start:stop], seen.proba[start:stop], share, slices, rng)
+            picks = self._pick(x[start:stop], inference.proba[start:stop], share, slices, rng)
             rows += [start + row for row in picks.rows]
             reasons += picks.reasons
         self.reserve = min(self.reserve, allowance.most - len(rows) + 1)

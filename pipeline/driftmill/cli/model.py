@@ -13,10 +13,9 @@ from driftmill.errors import UserError
 from driftmill.text import printable
 
 if TYPE_CHECKING:
-    from driftmill.learners.base import Learner
+    from driftmill.tasks.base import Predictor
     from driftmill.wire.saved import Description
 
-_RULES = 10
 _partition_option = click.option(
     "--partition", type=click.IntRange(0), default=0, help="Whose copy of the model to take [default: 0]."
 )
@@ -60,23 +59,18 @@ def list_models(config: Config, as_json: bool) -> None:
 @json_option
 def show(config: Config, source: str, partition: int, as_json: bool) -> None:
     """Describe an operator's model, or a model file."""
-    from driftmill.models import read_learner
+    from driftmill.models import read_predictor
 
     is_file = Path(source).is_file() or "/" in source
-    learner, description = read_learner(Path(source)) if is_file else _stored(config, source, partition)
+    predictor, description = read_predictor(Path(source)) if is_file else _stored(config, source, partition)
     assert description.operator is not None
     facts = {
         "learner": description.operator.learner,
         "saved": _moment(description.time),
-        "settings": learner.get_params(),
-        "fields": list(dict.fromkeys(learner._encoder.fields)) if learner._encoder else [],
+        "settings": predictor.learner.get_params(),
+        "fields": list(dict.fromkeys(predictor.model.fields)),
+        **predictor.task.describe(predictor.model),
     }
-    if hasattr(learner, "_classes"):
-        facts["classes"] = learner._classes.labels
-    if hasattr(learner, "n_clusters_"):
-        facts["clusters"] = int(learner.n_clusters_)
-    if hasattr(learner, "rules") and learner._encoder and facts["settings"].get("mode") == "raw":
-        facts["rules"] = learner.rules(_RULES)
     if as_json:
         click.echo(msgspec.json.encode(facts))
         return
@@ -96,16 +90,16 @@ def show(config: Config, source: str, partition: int, as_json: bool) -> None:
 @pipeline_options
 def export_model(config: Config, operator: str, path: Path, partition: int) -> None:
     """Write an operator's model, as of its newest snapshot, to a file."""
-    from driftmill.models import write_learner
+    from driftmill.models import write_predictor
 
-    learner, description = _stored(config, operator, partition)
+    predictor, description = _stored(config, operator, partition)
     assert description.operator is not None
-    if learner._encoder is None:
+    if not predictor.model.is_fitted:
         raise UserError(
             f"{operator} had learned nothing by its snapshot of {_moment(description.time)}; "
             "wait for the next one, or stop the workers, which writes one"
         )
-    write_learner(path, learner, description.operator.learner, description.fields)
+    write_predictor(path, predictor, description.operator.learner, description.fields)
     click.echo(f"Wrote {path}, from the snapshot of {_moment(description.time)}.")
 
 
@@ -115,15 +109,15 @@ def export_model(config: Config, operator: str, path: Path, partition: int) -> N
 @pipeline_options
 def import_model(config: Config, operator: str, path: Path) -> None:
     """Replace an operator's model with a file's. Stop the workers first."""
-    from driftmill.models import read_learner
+    from driftmill.models import read_predictor
     from driftmill.runtime.stored_models import replace_model
 
     try:
         msgspec.convert(operator, Name)
     except msgspec.ValidationError as error:
         raise UserError(f"{operator!r} cannot be an operator's name") from error
-    learner, description = read_learner(path)
-    if replace_model(config, operator, description.operator, learner):
+    predictor, description = read_predictor(path)
+    if replace_model(config, operator, description.operator, predictor):
         click.echo(f"{operator} will go on with the model from {path}.")
     else:
         click.echo(f"{operator} is a new name: an operator added under it starts with the model from {path}.")
@@ -140,13 +134,13 @@ def reset(config: Config, operator: str) -> None:
     click.echo(f"{printable(operator)} will go on with no model.")
 
 
-def _stored(config: Config, name: str, partition: int) -> tuple["Learner", "Description"]:
+def _stored(config: Config, name: str, partition: int) -> tuple["Predictor", "Description"]:
     from driftmill.models import load_state
     from driftmill.runtime.stored_models import newest_snapshot
 
     saved = newest_snapshot(config, name, partition)
     stored = load_state(saved)
-    return getattr(stored, "learner", stored), saved.description
+    return getattr(stored, "predictor", stored), saved.description
 
 
 def _moment(time: float) -> str:

@@ -5,26 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import chdtri
 
-from driftmill.learners.classifier import Classifier
-from driftmill.model.fields import join_common
-from driftmill.rows import Rows
-
 _MOST_COLUMNS = 48
 _LEAST_ROWS = 8
 _CHANCE = 1e-4
 _RIDGE = 1e-3
-
-
-def newest_labelled(learner: Classifier, count: int) -> tuple[Rows, np.ndarray]:
-    """The last rows that the learner learned, and their classes."""
-    parts: list[Rows] = []
-    classes: list[np.ndarray] = []
-    for rows, part_classes in reversed(learner._memory.parts):
-        if count > 0:
-            parts.insert(0, rows[-count:])
-            classes.insert(0, part_classes[-count:])
-            count -= len(rows)
-    return join_common(parts), np.concatenate(classes)
 
 
 def field_moves(x: np.ndarray, classes: np.ndarray, since: int, fields: list[str]) -> dict[str, float]:

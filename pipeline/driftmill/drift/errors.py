@@ -43,14 +43,14 @@ _SHORTEST_HINT = 80
 def _record(
     history: np.ndarray,
     start: int,
-    truth: np.ndarray,
+    wrong: np.ndarray,
     guess: np.ndarray,
     confidence: np.ndarray,
     fair: np.ndarray,
     doubt_below: float,
 ) -> None:
     """A label is kept as one byte: its tier, the group of its predicted class, and whether that was wrong."""
-    for row in range(len(truth)):
+    for row in range(len(wrong)):
         if not fair[row]:
             tier = _CHOSEN
         elif np.isnan(doubt_below):
@@ -58,7 +58,7 @@ def _record(
         else:
             tier = _DOUBTFUL if confidence[row] < doubt_below else _CONFIDENT
         cell = tier * _CLASS_GROUPS + guess[row] % _CLASS_GROUPS
-        history[(start + row) % _HISTORY] = 2 * cell + (truth[row] != guess[row])
+        history[(start + row) % _HISTORY] = 2 * cell + wrong[row]
 
 
 @njit(cache=True, nogil=True)
@@ -214,12 +214,12 @@ class ErrorDriftDetector(Stateful, stored_as="error-drift-detector"):
         """Fading counts of fair labels and of records."""
 
     def observe(
-        self, truth: np.ndarray, guess: np.ndarray, confidence: np.ndarray, fair: np.ndarray, row: int
+        self, wrong: np.ndarray, guess: np.ndarray, confidence: np.ndarray, fair: np.ndarray, row: int
     ) -> Rise | None:
-        """Takes one chunk's labels with what the model made of them before learning them."""
-        if (stride := math.ceil(len(truth) / _MOST_LABELS)) > 1:
-            truth, guess, confidence, fair = (
-                each[::stride].copy() for each in (truth, guess, confidence, fair)
+        """Takes one chunk's labels: which the model had wrong before learning them, and the class it gave."""
+        if (stride := math.ceil(len(wrong) / _MOST_LABELS)) > 1:
+            wrong, guess, confidence, fair = (
+                each[::stride].copy() for each in (wrong, guess, confidence, fair)
             )
         ranked = confidence[fair]
         bar = self._bar(len(ranked), row)
@@ -227,9 +227,9 @@ class ErrorDriftDetector(Stateful, stored_as="error-drift-detector"):
         if len(ranked) >= _RANKED_FROM:
             ranked.partition(len(ranked) // 4)
             doubt_below = float(ranked[len(ranked) // 4])
-        _record(self.history, self.end, truth, guess, confidence, fair, doubt_below)
-        self.end += len(truth)
-        self.since = min(self.since + len(truth), _HISTORY)
+        _record(self.history, self.end, wrong, guess, confidence, fair, doubt_below)
+        self.end += len(wrong)
+        self.since = min(self.since + len(wrong), _HISTORY)
         splits = np.minimum(_SPLITS, self.since)
         tallies = _tally(self.history, self.end, splits)
         height, window, tier, group = _test(self.history, self.end, tallies, splits, bar)

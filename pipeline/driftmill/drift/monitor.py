@@ -1,4 +1,4 @@
-"""Turns what the two watches see into one alarm for each change."""
+"""Turns what the two detectors see into one alarm for each change."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from driftmill.chunks import LabelledBatch
-from driftmill.drift.class_means import field_moves, have_moved, newest_labelled
+from driftmill.drift.class_means import field_moves, have_moved
 from driftmill.drift.errors import ErrorDriftDetector, Rise
 from driftmill.drift.inputs import InputDriftDetector
-from driftmill.learners.classifier import Classifier
+from driftmill.model.model import Model
 from driftmill.rows import Rows
 from driftmill.state import Stateful
+from driftmill.tasks.base import Task
+from driftmill.token_bucket import TokenBucket
 
 NAMED_FEATURES = 5
 _SAME_CHANGE_ROWS = 800
@@ -20,7 +22,7 @@ _LATE_LABEL_ROWS = 2000
 """Further records by which errors may trail an alarm from the inputs, where labels come late."""
 _COMPARED_LABELS = 1200
 _ROWS_A_LOOK = 1000
-_SAVED_LOOKS = 12
+_SAVED_LOOKS = 13
 """Comparing the classes' means is dear, so looks at them are earned by records."""
 
 
@@ -31,13 +33,14 @@ class Alarm:
     detail: dict[str, Any]
 
 
-class Monitor(Stateful, stored_as="monitor"):
+class Monitor(Stateful, stored_as="monitor", version=2):
     def __init__(self) -> None:
         self.inputs = InputDriftDetector()
         self.errors = ErrorDriftDetector()
         self.last_kind = ""
         self.last_row = 0
-        self.next_look = -_SAVED_LOOKS * _ROWS_A_LOOK
+        self.looks = TokenBucket(_SAVED_LOOKS * _ROWS_A_LOOK)
+        self.look_row = 0
 
     def watch_inputs(self, rows: Rows, row: int) -> Alarm | None:
         """Takes records, the last of which is the partition's `row`th."""
@@ -48,29 +51,30 @@ class Monitor(Stateful, stored_as="monitor"):
             return None
         return Alarm(kind, _furthest(shift.heights), {"strength": round(max(shift.heights.values()), 2)})
 
-    def watch_errors(self, lesson: LabelledBatch, learner: Classifier, row: int) -> Rise | None:
+    def watch_errors(self, labelled: LabelledBatch, task: Task, model: Model, row: int) -> Rise | None:
         """Takes labels before they are learned. A rise calls for action even if its change is known."""
-        seen = lesson.seen
-        if seen.choice[0] < 0:
+        if not (model.is_fitted and task.watches_errors):
             return None
-        rise = self.errors.observe(lesson.classes, seen.choice, seen.confidence, lesson.fair, row)
+        inference, strata = labelled.inference, task.strata(labelled.targets)
+        wrong, guesses = task.is_wrong(labelled.targets, inference), task.strata(inference.choice)
+        rise = self.errors.observe(wrong, guesses, inference.confidence, labelled.fair, row)
         if rise is None or rise.is_certain:
             return rise
         # A model that adapts quickly errs too briefly to prove a change. The classes stay where they moved.
-        self.next_look = max(self.next_look, row - _SAVED_LOOKS * _ROWS_A_LOOK)
-        if row < self.next_look:
+        self.looks.earn(row - self.look_row)
+        self.look_row = row
+        if not self.looks.try_spend(_ROWS_A_LOOK):
             return None
-        self.next_look += _ROWS_A_LOOK
         count = min(rise.labels + _COMPARED_LABELS, self.errors.since)
-        x, classes = _newest_encoded(learner, count - len(lesson.classes))
-        x, classes = np.vstack([x, seen.x]), np.concatenate([classes, lesson.classes])
+        x, classes = _newest_encoded(task, model, count - len(strata))
+        x, classes = np.vstack([x, inference.x]), np.concatenate([classes, strata])
         if len(x) < 2 * rise.labels or not have_moved(x, classes, rise.labels):
             return None
         self.errors.start_afresh()
         return rise
 
-    def explain_rise(self, rise: Rise, learner: Classifier, row: int, is_late: bool) -> Alarm | None:
-        """Called once the learner has learned the labels in which errors rose."""
+    def explain_rise(self, rise: Rise, task: Task, model: Model, row: int, is_late: bool) -> Alarm | None:
+        """Called once the model has learned the labels in which errors rose."""
         trails_inputs = self.last_kind != "concept"
         wait = _SAME_CHANGE_ROWS + (trails_inputs and is_late) * _LATE_LABEL_ROWS
         if not self._is_news("concept", row, wait + rise.labels):
@@ -80,11 +84,8 @@ class Monitor(Stateful, stored_as="monitor"):
             "error_after": round(rise.error_after, 4),
             "labels_since": rise.labels,
         }
-        assert learner._encoder is not None
-        x, classes = _newest_encoded(learner, rise.labels + _COMPARED_LABELS)
-        return Alarm(
-            "concept", _furthest(field_moves(x, classes, rise.labels, learner._encoder.fields)), detail
-        )
+        x, classes = _newest_encoded(task, model, rise.labels + _COMPARED_LABELS)
+        return Alarm("concept", _furthest(field_moves(x, classes, rise.labels, model.fields)), detail)
 
     def _is_news(self, kind: str, row: int, wait: int) -> bool:
         if self.last_kind and row - self.last_row <= wait:
@@ -93,10 +94,9 @@ class Monitor(Stateful, stored_as="monitor"):
         return True
 
 
-def _newest_encoded(learner: Classifier, count: int) -> tuple[np.ndarray, np.ndarray]:
-    assert learner._encoder is not None
-    rows, classes = newest_labelled(learner, max(count, 1))
-    return learner._encoder.transform(rows), classes
+def _newest_encoded(task: Task, model: Model, count: int) -> tuple[np.ndarray, np.ndarray]:
+    rows, targets = model.newest_labelled(max(count, 1))
+    return model.encode(rows), task.strata(targets)
 
 
 def _furthest(moves: dict[str, float]) -> list[str]:

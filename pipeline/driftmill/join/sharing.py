@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from driftmill.rows import Batch
+from driftmill.token_bucket import TokenBucket
 
 COPIES_A_ROW = 0.5
 """Copies that a partition takes for each row of its own, bounding the cost where every row has a label."""
@@ -15,22 +16,22 @@ _STEP_ROWS = 200
 
 class Sharing:
     def __init__(self, partitions: int) -> None:
-        self._credit = [float(SAVED_COPIES)] * partitions
+        self._copies = [TokenBucket(SAVED_COPIES) for _ in range(partitions)]
 
     def deal(self, batch: Batch, homes: np.ndarray) -> Iterator[tuple[int, Batch, bool]]:
         """Yields a partition, rows for it, and whether they are copies to learn only."""
         labelled = batch.is_labelled()
         # Short steps bring a label to the other partitions about when its own learns it.
-        step = _STEP_ROWS * len(self._credit) if labelled.any() else max(len(batch), 1)
+        step = _STEP_ROWS * len(self._copies) if labelled.any() else max(len(batch), 1)
         for start in range(0, len(batch), step):
             which = slice(start, start + step)
-            for partition, credit in enumerate(self._credit):
+            for partition, copies in enumerate(self._copies):
                 own = start + np.flatnonzero(homes[which] == partition)
                 others = start + np.flatnonzero(labelled[which] & (homes[which] != partition))
-                credit += COPIES_A_ROW * len(own)
-                if len(others) > credit:
-                    others = others[np.linspace(0, len(others) - 1, int(credit)).astype(int)]
-                self._credit[partition] = min(credit - len(others), SAVED_COPIES)
+                copies.earn(COPIES_A_ROW * len(own))
+                if len(others) > copies.credit:
+                    others = others[np.linspace(0, len(others) - 1, int(copies.credit)).astype(int)]
+                copies.spend(len(others))
                 if len(own):
                     yield partition, batch[own], False
                 if len(others):

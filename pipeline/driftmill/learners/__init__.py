@@ -1,4 +1,4 @@
-"""The learners, as scikit-learn estimators, and the two base classes for writing another.
+"""The learners, as scikit-learn estimators, and the base classes for writing another.
 
 The names in `__all__` are public; the modules behind them are private.
 """
@@ -17,6 +17,7 @@ _MODULES = {
     "Hypernetwork": "hypernetwork",
     "PlaneGaussian": "networks",
     "RandPG": "networks",
+    "Stateful": "base",
 }
 __all__ = list(_MODULES)
 

@@ -1,7 +1,5 @@
-"""What all learners share: an encoding that follows the stream, and the memory to rebuild from."""
+"""What all learners share: the calls that a `Model` makes on them, and scikit-learn's array API."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,59 +8,67 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from driftmill.model.encoder import Encoder
-from driftmill.model.refit import RefitPolicy
+from driftmill.model.inference import Inference, Notice
+from driftmill.model.model import BUFFER_ROWS, Model
 from driftmill.model.replay_buffer import ReplayBuffer
-from driftmill.rows import Rows, Selection
+from driftmill.rows import Label, Rows
 from driftmill.state import Stateful
 
-BUFFER_ROWS = 5000
 ARRAY_CHECKS: dict[str, Any] = {"ensure_all_finite": False, "dtype": np.float64}
 
 
-@dataclass(eq=False)
-class Inference(Stateful, stored_as="inference"):
-    """What a learner made of some rows. It holds until the learner next changes."""
-
-    x: np.ndarray
-    """The encoded rows."""
-    choice: np.ndarray
-    """The class or cluster of each row; -1 while there is no model."""
-    confidence: np.ndarray
-    work: np.ndarray
-    """Intermediate results, a row each, that learning can reuse."""
-    proba: np.ndarray
-
-    @classmethod
-    def blank(cls, count: int) -> "Inference":
-        nothing = np.empty((count, 0), np.float32)
-        return cls(nothing, np.full(count, -1), np.zeros(count, np.float32), nothing, nothing)
-
-    def __getitem__(self, which: Selection) -> "Inference":
-        return Inference(
-            self.x[which], self.choice[which], self.confidence[which], self.work[which], self.proba[which]
-        )
-
-    @staticmethod
-    def join(parts: Sequence["Inference"]) -> "Inference":
-        if len(parts) == 1:
-            return parts[0]
-        return Inference(**{k: np.concatenate([vars(part)[k] for part in parts]) for k in vars(parts[0])})
-
-
-@dataclass(eq=False)
-class Notice(Stateful, stored_as="notice"):
-    """Something that a learner has to say on the drift topic."""
-
-    kind: str
-    detail: dict[str, Any]
-
-
 class Learner(BaseEstimator, Stateful):
-    """Constructor arguments are settings, checked against scikit-learn's `_parameter_constraints`."""
+    """Constructor arguments are settings, checked against scikit-learn's `_parameter_constraints`.
 
+    The methods here are driftmill's own, not public. Their names are long so that no plug-in has them.
+    """
+
+    task_name: ClassVar[str]
+    own_label_policy: ClassVar[str | None] = None
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
-    _label_policy: ClassVar[str | None] = None
-    """The policy that chooses this learner's label requests, where it brings its own."""
+    _array_model: Model
+    """Only for the array API. An operator holds its model itself."""
+
+    def start_learning(self) -> None:
+        """Checks the settings and drops all that was learned."""
+        self._validate_params()
+        settings = self.get_params()
+        for name in vars(self).keys() - settings.keys():
+            if name.endswith("_") and not name.startswith("_"):
+                delattr(self, name)
+        self._notices: list[Notice] = []
+        self.rng_ = np.random.default_rng(settings.get("random_state") or 0)
+
+    def make_replay_buffer(self) -> ReplayBuffer:
+        return ReplayBuffer(BUFFER_ROWS)
+
+    def encode_rows(self, encoder: Encoder, rows: Rows) -> np.ndarray:
+        return encoder.transform(rows)
+
+    def infer_encoded(self, x: np.ndarray) -> Inference:
+        """Predicts, and changes nothing."""
+        raise NotImplementedError
+
+    def learn_labelled(self, model: Model, rows: Rows, y: np.ndarray, inference: Inference) -> None:
+        raise NotImplementedError
+
+    def forget_labelled(self, model: Model, keep: int) -> None:
+        raise NotImplementedError
+
+    def describe_model(self, model: Model, classes: list[Label]) -> dict[str, Any]:
+        """What `model show` says beyond the settings and fields."""
+        return {}
+
+    def take_notices(self) -> list[Notice]:
+        notices, self._notices = self._notices, []
+        return notices
+
+    def _announce(self, kind: str, **detail: Any) -> None:
+        # Bounded, for callers that never take them.
+        self._notices = [*self._notices[-99:], Notice(kind, detail)]
+
+    def _needs_refit(self, model: Model, rows: Rows, x: np.ndarray) -> bool:
+        return model.needs_refit(rows, x)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -70,41 +76,10 @@ class Learner(BaseEstimator, Stateful):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return getattr(self, "_encoder", None) is not None
+        return hasattr(self, "_array_model") and self._array_model.is_fitted
 
-    def _start(self) -> None:
-        """Checks the settings and drops all that was learned."""
-        self._validate_params()
-        settings = self.get_params()
-        for name in vars(self).keys() - settings.keys():
-            if name.endswith("_") and not name.startswith("_"):
-                delattr(self, name)
-        self._encoder: Encoder | None = None
-        self._encoding_version = 0
-        self._memory = ReplayBuffer(BUFFER_ROWS)
-        self._upkeep = RefitPolicy(BUFFER_ROWS)
-        self._notices: list[Notice] = []
-        self.rng_ = np.random.default_rng(settings.get("random_state") or 0)
-
-    def _assess(self, rows: Rows) -> Inference:
-        """Predicts, and changes nothing."""
-        raise NotImplementedError
-
-    def _needs_refit(self, rows: Rows, seen: Inference) -> bool:
-        return self._encoder is None or self._upkeep.is_due(self._encoder, rows, seen.x)
-
-    def _refit_encoder(self, rows: Rows) -> np.ndarray:
-        self._encoder = Encoder(rows)
-        self._encoding_version += 1
-        return self._encoder.transform(rows)
-
-    def _announce(self, kind: str, **detail: Any) -> None:
-        # Bounded, for callers that never take them.
-        self._notices = [*self._notices[-99:], Notice(kind, detail)]
-
-    def _take_notices(self) -> list[Notice]:
-        notices, self._notices = self._notices, []
-        return notices
+    def _start_estimator(self) -> None:
+        self._array_model = Model(self)
 
     def _rows(self, matrix: np.ndarray) -> Rows:
         return Rows.from_numbers(matrix, getattr(self, "feature_names_in_", None))
@@ -113,5 +88,31 @@ class Learner(BaseEstimator, Stateful):
         check_is_fitted(self)
         return self._rows(validate_data(self, X, reset=False, **ARRAY_CHECKS))
 
-    def _assess_array(self, X: Any) -> Inference:
-        return self._assess(self._checked_rows(X))
+    def _infer_array(self, X: Any) -> Inference:
+        rows = self._checked_rows(X)
+        return self._array_model.infer(rows)
+
+
+class SupervisedLearner(Learner):
+    """Learns labelled rows by `update`, and by `rebuild` whenever the encoding changes."""
+
+    def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
+        """Starts afresh from these rows, oldest first. Called first, and whenever the encoding changes."""
+        raise NotImplementedError
+
+    def update(self, x: np.ndarray, y: np.ndarray, work: np.ndarray) -> None:
+        """Learns one chunk. `work` is what `estimate` returned for these rows, with the model as it is."""
+        raise NotImplementedError
+
+    def learn_labelled(self, model: Model, rows: Rows, y: np.ndarray, inference: Inference) -> None:
+        if self._needs_refit(model, rows, inference.x):
+            remembered, targets = model.buffer.recall((rows, y))
+            self.rebuild(model.refit_encoder(remembered, len(rows)), targets)
+        else:
+            self.update(inference.x, y, inference.work)
+        model.buffer.add(rows, y)
+
+    def forget_labelled(self, model: Model, keep: int) -> None:
+        model.buffer.forget(keep)
+        rows, y = model.buffer.recall()
+        self.rebuild(model.encode(rows), y)

@@ -6,7 +6,9 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import validate_data
 
-from driftmill.learners.base import ARRAY_CHECKS, Inference, Learner
+from driftmill.learners.base import ARRAY_CHECKS, Learner
+from driftmill.model.inference import Inference
+from driftmill.model.model import BUFFER_ROWS, Model
 from driftmill.rows import Rows, is_present
 
 
@@ -36,6 +38,7 @@ class Clusterer(ClusterMixin, Learner):
     They see `x` as a `Classifier` does. A cluster keeps its number for as long as it lives.
     """
 
+    task_name = "clustering"
     n_clusters_: int
 
     def rebuild(self, x: np.ndarray, clusters: np.ndarray) -> np.ndarray:
@@ -54,56 +57,50 @@ class Clusterer(ClusterMixin, Learner):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._start()
+        self._start_estimator()
         return self.partial_fit(X)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         first = not self.__sklearn_is_fitted__()
         if first:
-            self._start()
+            self._start_estimator()
         rows = self._rows(validate_data(self, X, **ARRAY_CHECKS)) if first else self._checked_rows(X)
-        # Learning needs the encoded rows, but no predictions.
-        seen = Inference.blank(len(rows))
-        if not first:
-            seen.x = self._encode(rows)
-        self.labels_ = self._learn(rows, seen)
+        model = self._array_model
+        self.labels_ = self.learn_unlabelled(model, rows, np.empty(0) if first else model.encode(rows))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._assess_array(X).choice
+        return self._infer_array(X).choice
 
     def _checked_rows(self, X: Any) -> Rows:
         # scikit-learn's checks take as long as clustering a chunk, and such an array passes them all.
         is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.size and X.ndim == 2
         fits = is_plain and X.shape[1] == getattr(self, "n_features_in_", None)
-        if fits and self._encoder is not None and not hasattr(self, "feature_names_in_"):
+        if fits and self.__sklearn_is_fitted__() and not hasattr(self, "feature_names_in_"):
             return self._rows(X)
         return super()._checked_rows(X)
 
-    def _encode(self, rows: Rows) -> np.ndarray:
-        assert self._encoder is not None
-        return self._encoder.transform(rows)
-
-    def _assess(self, rows: Rows) -> Inference:
-        if self._encoder is None:
-            return Inference.blank(len(rows))
-        x = self._encode(rows)
+    def infer_encoded(self, x: np.ndarray) -> Inference:
         clusters, confidence = self.assign(x)
         return Inference(x, clusters, confidence, x[:, :0], x[:, :0])
 
-    def _learn(self, rows: Rows, seen: Inference) -> np.ndarray:
-        """Learns rows that `seen` holds encoded, and returns their clusters."""
-        if self._needs_refit(rows, seen):
-            remembered, _ = self._memory.recall((rows, seen.choice))
-            before = self._assess(remembered)
+    def learn_unlabelled(self, model: Model, rows: Rows, x: np.ndarray) -> np.ndarray:
+        """Learns rows that `x` holds encoded, if the model is fitted, and returns their clusters."""
+        if self._needs_refit(model, rows, x):
+            remembered, _ = model.buffer.recall((rows, np.full(len(rows), -1)))
+            before = model.infer(remembered)
             clusters = np.where(before.confidence > 0, before.choice, -1)
-            if self._encoder is not None:
-                remembered = _backfilled(remembered, clusters, len(rows), set(self._encoder.fields))
-            self._refit_encoder(remembered)
-            earlier, placed = np.split(self.rebuild(self._encode(remembered), clusters), [-len(rows)])
-            self._memory.parts = [(remembered[: len(earlier)].copy(), earlier)] if len(earlier) else []
-            self._upkeep.note_refit(len(rows))
+            if model.is_fitted:
+                remembered = _backfilled(remembered, clusters, len(rows), set(model.fields))
+            is_whole = model.refit.seen < BUFFER_ROWS
+            placed = self._regroup(model.refit_encoder(remembered, len(rows)), clusters, is_whole)
+            earlier, placed = np.split(placed, [-len(rows)])
+            model.buffer.parts = [(remembered[: len(earlier)].copy(), earlier)] if len(earlier) else []
         else:
-            placed = self.update(seen.x)
-        self._memory.add(rows, placed)
+            placed = self.update(x)
+        model.buffer.add(rows, placed)
         return placed
+
+    def _regroup(self, x: np.ndarray, clusters: np.ndarray, is_whole: bool) -> np.ndarray:
+        """As `rebuild`, for a learner that cares whether `x` is still every row of the stream."""
+        return self.rebuild(x, clusters)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from driftmill.learners.base import Inference
 from driftmill.learners.classifier import Classifier
+from driftmill.model.inference import Inference
 
 _SLICE_ROWS = 2000
 """Rows estimated at once, so that the work's memory does not grow with the table."""
@@ -18,10 +18,9 @@ class PreciseClassifier(Classifier):
     scikit-learn promises that a row's answer does not depend on its neighbours to the seventh.
     """
 
-    def _assess_array(self, X: Any) -> Inference:
+    def _infer_array(self, X: Any) -> Inference:
         rows = self._checked_rows(X)
-        assert self._encoder is not None
-        x = self._encoder.transform(rows)
+        x = self._array_model.encode(rows)
         parts = np.split(x, range(_SLICE_ROWS, len(x), _SLICE_ROWS))
         proba = np.concatenate([self.estimate(part.astype(np.float64))[0] for part in parts])
         return Inference(x, proba.argmax(axis=1), proba.max(axis=1), x[:, :0], proba)

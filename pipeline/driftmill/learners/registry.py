@@ -23,14 +23,14 @@ def learner_class(name: str) -> type["Learner"]:
 
 
 def make_learner(name: str, settings: Mapping[str, Any]) -> "Learner":
-    """A started learner; a wrong setting is named."""
+    """A wrong setting is named."""
     cls = learner_class(name)
     known = cls().get_params()
     for key in sorted(settings.keys() - known.keys()):
         raise UserError(f"{name} has no setting {key!r}; it has {', '.join(known) or 'none'}")
     learner = cls(**settings)
     try:
-        learner._start()
+        learner.start_learning()
     except ValueError as error:
         raise UserError(f"wrong setting of {name}: {error}") from error
     return learner

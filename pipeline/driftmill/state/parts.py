@@ -18,6 +18,19 @@ class Part:
                 self.attributes[new] = self.attributes.pop(old)
 
 
+@dataclass
+class Holder:
+    """A reference back to an enclosing object."""
+
+    levels_up: int
+
+
+@dataclass
+class ObjectArray:
+    items: list[Any]
+    shape: list[int]
+
+
 Migration = Callable[[Part], None]
 MIGRATIONS: dict[tuple[str, int], Migration] = {}
 

@@ -19,11 +19,15 @@ class Stateful:
     """
 
     _stored_name: ClassVar[str]
-    _stored_version: ClassVar[int]
+    _stored_version: ClassVar[int] = 1
+    _versioned_as: ClassVar[str] = ""
 
-    def __init_subclass__(cls, stored_as: str = "", version: int = 1, **kwargs: Any) -> None:
+    def __init_subclass__(cls, stored_as: str = "", version: int = 0, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls._stored_name, cls._stored_version = stored_as or _path(cls), version
+        cls._stored_name = stored_as or _path(cls)
+        # A subclass has its parent's attributes, and so its versions and migrations, unless it has its own.
+        if version:
+            cls._versioned_as, cls._stored_version = cls._stored_name, version
         taken = _CLASSES.get(cls._stored_name)
         if taken is not None and _path(taken) != _path(cls):
             raise TypeError(f"{cls._stored_name} is already the stored name of {_path(taken)}")
@@ -36,6 +40,10 @@ def _path(cls: type) -> str:
 
 def stored_identity(cls: type[Stateful]) -> tuple[str, int]:
     return cls._stored_name, cls._stored_version
+
+
+def migration_steps(cls: type[Stateful], stored_version: int) -> list[tuple[str, int]]:
+    return [(cls._versioned_as, version) for version in range(stored_version + 1, cls._stored_version + 1)]
 
 
 def find_class(name: str, near: str) -> type[Stateful]:

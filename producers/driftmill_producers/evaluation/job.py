@@ -8,11 +8,11 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, TextIO
 
+from driftmill import limits
 from driftmill.config import OperatorConfig
 from driftmill.errors import UserError
-from driftmill.rows import Batch, Label, as_text
+from driftmill.rows import Batch, Label, as_text, texts
 from driftmill.text import spreadsheet_cell
-from driftmill_producers.evaluation.marks import ClassNumbers
 from driftmill_producers.evaluation.trial import Trial
 from driftmill_producers.files.label_choice import list_names
 from driftmill_producers.profile import Profile
@@ -28,14 +28,14 @@ class Evaluation:
     ) -> None:
         self.source = source
         self.rows = 0
-        self.classes = ClassNumbers()
+        self._classes: set[str] = set()
         self._profile = Profile()
         streams = _share(self._batches(), len(operators))
         self.trials = [
-            Trial(config, batches, delay, self.classes, keep_history)
+            Trial(config, batches, delay, keep_history)
             for config, batches in zip(operators, streams, strict=True)
         ]
-        self._needs_labels = not all(trial.is_clusterer for trial in self.trials)
+        self._needs_labels = any(trial.operator.task.needs_labels for trial in self.trials)
         # In JSON Lines the first label may come late.
         if self._needs_labels and source.label is None and source.file_type != "jsonl":
             raise self._no_labels()
@@ -62,7 +62,7 @@ class Evaluation:
                 progress(self.rows)
         if not self.rows:
             raise UserError(f"{self.source.name} has no rows to evaluate; `driftmill inspect` shows why")
-        if self._needs_labels and not self.classes.index:
+        if self._needs_labels and not self._classes:
             raise self._no_labels()
         if all(column.kind == "ignored" for column in self._profile.columns.values()):
             raise UserError(f"no column of {self.source.name} is a feature; `driftmill inspect` shows why")
@@ -85,7 +85,7 @@ class Evaluation:
             )
         if self.rows <= first.chunk:
             found.append("no row was scored, as the first chunk never is; pass a smaller --chunk")
-        elif not self.trials[0].is_clusterer and not first.counts["labels_learned"]:
+        elif first.task.needs_labels and not first.counts["labels_learned"]:
             found.append("no label reached the learner; check --label-budget and --label-delay")
         return found
 
@@ -99,8 +99,10 @@ class Evaluation:
     def _batches(self) -> Iterator[Batch]:
         row = 0
         for batch in self.source.batches():
-            self.classes.of(batch.labels.tolist())
-            check_class_count(len(self.classes.index), self.source)
+            if len(self._classes) <= limits.CLASSES:
+                self._classes.update(texts(batch.labels[batch.is_labelled()].tolist()))
+            if any(trial.operator.task.labels_are_classes for trial in self.trials):
+                check_class_count(len(self._classes), self.source)
             self._profile.add(batch)
             # A file's own ids may repeat.
             yield Batch.of(batch.rows, range(row, row + len(batch)), batch.labels.tolist())

@@ -8,11 +8,9 @@ from driftmill import state
 from driftmill.config import OperatorConfig
 from driftmill.entries import Tick
 from driftmill.events import ALARM_KINDS, DriftEvent, Status
-from driftmill.learners.clusterer import Clusterer
 from driftmill.offline import play
 from driftmill.operator import Operator
 from driftmill.rows import Batch, Label
-from driftmill_producers.evaluation.marks import ClassMarks, ClassNumbers, ClusterMarks
 from driftmill_producers.evaluation.stopwatch import Stopwatch
 
 HISTORY_LENGTH = 400
@@ -25,22 +23,18 @@ class Trial:
         config: OperatorConfig,
         batches: Iterable[Batch],
         delay: int,
-        classes: ClassNumbers,
         keep_history: bool,
     ) -> None:
         self.operator = Operator(config)
-        self.is_clusterer = isinstance(self.operator.learner, Clusterer)
         self.rows = 0
         self.alarms: deque[DriftEvent] = deque(maxlen=ALARMS_KEPT)
         self.history: list[Status] = []
         """Evenly spaced: when it is full, every other sample goes."""
         self._rows_a_sample = self.operator.chunk if keep_history else 0
-        self._marks = ClusterMarks() if self.is_clusterer else ClassMarks(classes)
+        self._scorer = self.operator.task.offline_scorer()
         self._stopwatch = Stopwatch()
-        self._classes = classes
-        self._pieces = play(
-            self.operator, self._stopwatch.untimed(batches), config.label_budget is None, delay
-        )
+        all_labels = config.label_budget is None and self.operator.task.needs_labels
+        self._pieces = play(self.operator, self._stopwatch.untimed(batches), all_labels, delay)
 
     def advance(self) -> list[Label | None]:
         """Plays a chunk or less, and returns its predictions. There are none once the stream has ended."""
@@ -49,11 +43,11 @@ class Trial:
         if played is None:
             return []
         (piece, output), chunk = played, self.operator.chunk
-        self._marks.add(self._classes.of(piece.labels.tolist()), output.predictions, self.rows >= chunk)
+        self._scorer.add(piece.labels, output, self.rows >= chunk)
         self._note_alarms(output.drifts)
         self.rows += len(piece)
         if self.rows % chunk == 0:
-            self._marks.close_chunk()
+            self._scorer.close_chunk()
         if self._rows_a_sample and self.rows % self._rows_a_sample == 0:
             self._sample()
         return output.predictions
@@ -64,7 +58,7 @@ class Trial:
             output = self.operator.step(Tick(self.operator.time, quiet=True))
         self._note_alarms(output.drifts)
         # Whoever tries out a new learner should hear now if a worker could not save it.
-        state.dumps(self.operator.learner)
+        state.dumps(self.operator.predictor)
         if self._rows_a_sample:
             self.history = [status for status in self.history if status.counts["predictions"] < self.rows]
             self.history.append(self.operator.status())
@@ -74,8 +68,7 @@ class Trial:
         return {
             "learner": self.operator.learner_name,
             "rows": self.rows,
-            **self._marks.result(),
-            **({"clusters": int(status.clusters or 0)} if self.is_clusterer else {}),
+            **self._scorer.result(status),
             "labels_used": int(status.counts["labels_learned"]),
             "drifts": sorted({alarm.row for alarm in self.alarms}),
             "rows_per_cpu_second": self.rows / seconds if seconds > 0 else None,

@@ -10,9 +10,10 @@ from driftmill.learners.art.categories import SEARCHES, Categories, Rules
 from driftmill.learners.art.notifier import ClusterNotifier
 from driftmill.learners.art.numbering import inherit
 from driftmill.learners.art.vigilance import VigilanceEstimator
-from driftmill.learners.base import BUFFER_ROWS, Inference
 from driftmill.learners.clusterer import Clusterer
+from driftmill.model.encoder import Encoder
 from driftmill.model.fields import aligned
+from driftmill.model.model import Model
 from driftmill.rows import Rows
 
 _VIGILANCE = [Interval(Real, 0, 1, closed="both"), None]
@@ -50,6 +51,9 @@ class ResonanceNetwork(Clusterer):
         return self.categories_.weights[:, : len(self.categories_)].T
 
     def rebuild(self, x: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+        return self._regroup(x, clusters, is_whole=True)
+
+    def _regroup(self, x: np.ndarray, clusters: np.ndarray, is_whole: bool) -> np.ndarray:
         unused = self.categories_.next_cluster if hasattr(self, "categories_") else 0
         self.low_, self.span_ = np.zeros_like(x[0]), np.ones_like(x[0])
         if self.rescale:
@@ -61,8 +65,8 @@ class ResonanceNetwork(Clusterer):
         is_sorted = order is not None
         order = np.arange(len(x)) if order is None else order
         placed = np.empty(len(x), np.int64)
-        if self._upkeep.seen < BUFFER_ROWS:
-            # Memory still holds every row, so a grouping made on too few of them can be put right.
+        if is_whole:
+            # The buffer still holds every row, so a grouping made on too few of them can be put right.
             placed[order], _ = self.categories_.learn(unit[order], displace=not is_sorted)
             numbers, merges = inherit(clusters, placed, unused)
             placed, self.categories_.clusters[:] = numbers[placed], numbers[self.categories_.clusters]
@@ -91,19 +95,18 @@ class ResonanceNetwork(Clusterer):
         for kind, detail in self.herald_.report(clusters, sizes, merges, rows):
             self._announce(kind, **detail)
 
-    def _start(self) -> None:
-        super()._start()
+    def start_learning(self) -> None:
+        super().start_learning()
         self.herald_ = ClusterNotifier()
 
-    def _encode(self, rows: Rows) -> np.ndarray:
+    def encode_rows(self, encoder: Encoder, rows: Rows) -> np.ndarray:
         if self.rescale:
-            return super()._encode(rows)
-        assert self._encoder is not None
-        x = aligned(rows.number_names, rows.numbers, self._encoder.number_names or ("",), np.nan)
+            return encoder.transform(rows)
+        x = aligned(rows.number_names, rows.numbers, encoder.number_names or ("",), np.nan)
         return np.clip(np.nan_to_num(x, nan=0.5), -_FAR, _FAR)
 
-    def _needs_refit(self, rows: Rows, seen: Inference) -> bool:
-        return super()._needs_refit(rows, seen) if self.rescale else self._encoder is None
+    def _needs_refit(self, model: Model, rows: Rows, x: np.ndarray) -> bool:
+        return model.needs_refit(rows, x) if self.rescale else not model.is_fitted
 
 
 class FuzzyART(ResonanceNetwork, stored_as="fuzzy-art"):
@@ -170,8 +173,8 @@ class DVFA(ResonanceNetwork, stored_as="dvfa"):
         self.beta = beta
         self.rescale = rescale
 
-    def _start(self) -> None:
-        super()._start()
+    def start_learning(self) -> None:
+        super().start_learning()
         upper, lower = self.upper_vigilance, self.lower_vigilance
         if upper is not None and lower is not None and lower > upper:
             raise ValueError(f"lower_vigilance ({lower}) must not exceed upper_vigilance ({upper})")

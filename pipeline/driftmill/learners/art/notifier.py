@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from driftmill.state import Stateful
+from driftmill.token_bucket import TokenBucket
 
 NEWSWORTHY_ROWS = 5
 """A smaller cluster is an outlier so far; its rows show as novel, with confidence 0."""
@@ -13,11 +14,11 @@ ROWS_A_NOTICE = 500
 MOST_LISTED = 100
 
 
-class ClusterNotifier(Stateful, stored_as="cluster-notifier"):
+class ClusterNotifier(Stateful, stored_as="cluster-notifier", version=2):
     """What has to wait is gathered into the next notice."""
 
     def __init__(self) -> None:
-        self.credit = float(BURST)
+        self.notices = TokenBucket(BURST)
         self.announced = np.empty(0, np.int64)
         self.merges: list[list[int]] = []
         self.merge_count = 0
@@ -26,13 +27,13 @@ class ClusterNotifier(Stateful, stored_as="cluster-notifier"):
         self, clusters: np.ndarray, sizes: np.ndarray, merges: np.ndarray, rows: int
     ) -> list[tuple[str, dict[str, Any]]]:
         """Takes the living clusters and the merges that `rows` more rows led to."""
-        self.credit = min(self.credit + rows / ROWS_A_NOTICE, BURST)
+        self.notices.earn(rows / ROWS_A_NOTICE)
         self.merges += merges[: MOST_LISTED - len(self.merges)].tolist()
         self.merge_count += len(merges)
         known = np.isin(clusters, self.announced)
         fresh = np.flatnonzero(~known & (sizes >= NEWSWORTHY_ROWS))[:MOST_LISTED]
         notices: list[tuple[str, dict[str, Any]]] = []
-        if self.credit >= 1:
+        if self.notices.credit >= 1:
             if len(fresh):
                 known[fresh] = True
                 listed = {"clusters": clusters[fresh].tolist(), "rows": sizes[fresh].tolist()}
@@ -41,6 +42,6 @@ class ClusterNotifier(Stateful, stored_as="cluster-notifier"):
                 pairs = [{"from": gone, "into": kept} for gone, kept in self.merges]
                 notices.append(("merged-cluster", {"merges": pairs, "count": self.merge_count}))
                 self.merges, self.merge_count = [], 0
-        self.credit -= len(notices)
+        self.notices.spend(len(notices))
         self.announced = clusters[known]
         return notices

@@ -12,8 +12,9 @@ from driftmill.learners.auto.gaussians import Gaussians
 from driftmill.learners.auto.network import PlaneExperts
 from driftmill.learners.auto.pool import Pool
 from driftmill.learners.auto.window import Window
-from driftmill.learners.base import BUFFER_ROWS, Inference
 from driftmill.learners.precise import PreciseClassifier
+from driftmill.model.inference import Inference
+from driftmill.model.model import BUFFER_ROWS, Model
 from driftmill.model.replay_buffer import newest_with_spares
 from driftmill.rows import Rows
 
@@ -98,15 +99,15 @@ class Auto(PreciseClassifier, stored_as="auto"):
             proba /= proba.sum(axis=1, keepdims=True)
         return proba, evidence
 
-    def _start(self) -> None:
-        super()._start()
+    def start_learning(self) -> None:
+        super().start_learning()
         self.pool_ = Pool(np.array(list(EXPERTS.values())))
 
-    def _learn(self, rows: Rows, y: np.ndarray, seen: Inference) -> None:
+    def learn_labelled(self, model: Model, rows: Rows, y: np.ndarray, inference: Inference) -> None:
         # Here and not in `update`, because the weights outlive a change of encoding.
-        if seen.work.size:
-            self.pool_.learn(seen.work, y)
-        super()._learn(rows, y, seen)
+        if inference.work.size:
+            self.pool_.learn(inference.work, y)
+        super().learn_labelled(model, rows, y, inference)
 
     def _build(self, x: np.ndarray, y: np.ndarray, window_rows: int) -> None:
         kept = newest_with_spares(y, window_rows)

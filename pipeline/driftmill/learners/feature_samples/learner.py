@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from driftmill.learners.base import Inference
 from driftmill.learners.classifier import Classifier
 from driftmill.learners.feature_samples.drift_type import FEATURE, STEADY, DriftTypeTest, Rarity
 from driftmill.learners.feature_samples.paper import PaperMethod
@@ -20,16 +19,19 @@ from driftmill.learners.feature_samples.samples import (
     newest_of_each,
 )
 from driftmill.learners.feature_samples.svm import SupportVectorMachine
+from driftmill.model.inference import Inference
+from driftmill.model.model import Model
+from driftmill.model.replay_buffer import ReplayBuffer
 from driftmill.rows import Rows
 
 _SHARPNESS = 1.5
 """Turns decision values into probabilities: a row on the margin of two classes gets 0.95."""
 
 
-class FeatureSamples(Classifier, stored_as="feature-samples"):
+class FeatureSamples(Classifier, stored_as="feature-samples", version=2):
     """For rare classes and few labels. See docs/papers/feature-samples.md for the method and settings."""
 
-    _label_policy = "feature-samples"
+    own_label_policy = "feature-samples"
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "method": [StrOptions({"memory", "paper"})],
         "alpha": [Interval(Real, 0, 1, closed="both")],
@@ -41,20 +43,21 @@ class FeatureSamples(Classifier, stored_as="feature-samples"):
         self.alpha = alpha
         self.cost = cost
 
-    def _start(self) -> None:
-        super()._start()
+    def start_learning(self) -> None:
+        super().start_learning()
         self.paper_ = PaperMethod() if self.method == "paper" else None
-        if self.paper_ is None:
-            self._memory = BalancedBuffer(TRAINING_ROWS)
         self.rarity_ = Rarity()
         self.judge_ = DriftTypeTest(self.alpha)
-        self._wants_search = False
+        self.wants_search_ = False
         """Set by a verdict of feature drift, and cleared by the policy that acts on it."""
-        self._from_search = np.zeros(0, bool)
+        self.from_search_ = np.zeros(0, bool)
         """Set by the policy: which of the rows about to be learned answer its search."""
 
+    def make_replay_buffer(self) -> ReplayBuffer:
+        return super().make_replay_buffer() if self.paper_ else BalancedBuffer(TRAINING_ROWS)
+
     @property
-    def _representatives(self) -> np.ndarray:
+    def representatives(self) -> np.ndarray:
         return self.svm_.x[self.svm_.is_support | self.rarity_.is_rare(self.svm_.y)]
 
     def estimate(self, x: np.ndarray) -> tuple[np.ndarray, None]:
@@ -64,7 +67,7 @@ class FeatureSamples(Classifier, stored_as="feature-samples"):
 
     def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
         if self.paper_:
-            self._retrain(self.paper_)
+            self.paper_.has_changed = True
         else:
             self.svm_ = SupportVectorMachine(x.shape[1], self.cost)
             self.svm_.train(x, y, newest_of_each(y, MEMORY_A_CLASS))
@@ -72,25 +75,22 @@ class FeatureSamples(Classifier, stored_as="feature-samples"):
     def update(self, x: np.ndarray, y: np.ndarray, work: np.ndarray) -> None:
         if self.paper_ is None:
             self.svm_.train(x, y, newest_of_each(np.concatenate([self.svm_.y, y]), MEMORY_A_CLASS))
-        elif self.paper_.has_changed:
-            self._retrain(self.paper_)
 
-    def _retrain(self, paper: PaperMethod) -> None:
-        assert self._encoder is not None
-        x, paper.has_changed = self._encoder.transform(paper.training.rows), False
+    def _retrain(self, model: Model, paper: PaperMethod) -> None:
+        x, paper.has_changed = model.encode(paper.training.rows), False
         self.svm_ = SupportVectorMachine(x.shape[1], self.cost)
         self.svm_.train(x, paper.training.y, np.ones(len(x), bool))
 
-    def _learn(self, rows: Rows, y: np.ndarray, seen: Inference) -> None:
+    def learn_labelled(self, model: Model, rows: Rows, y: np.ndarray, inference: Inference) -> None:
         # A model brought back from an archive still holds the mask of its last chunk.
-        searched = self._from_search if len(self._from_search) == len(y) else np.zeros(len(y), bool)
-        self._from_search = np.zeros(0, bool)
-        encoder, verdict = self._encoder, None
+        searched = self.from_search_ if len(self.from_search_) == len(y) else np.zeros(len(y), bool)
+        self.from_search_ = np.zeros(0, bool)
+        encoder, verdict = model.encoder, None
         if encoder is not None:
-            verdict = self.judge_.hear((seen.choice == y)[~searched], self.rarity_.is_rare(y[~searched]))
+            verdict = self.judge_.hear((inference.choice == y)[~searched], self.rarity_.is_rare(y[~searched]))
         self.rarity_.add(y)
         if verdict:
-            self._wants_search = verdict.kind == FEATURE
+            self.wants_search_ = verdict.kind == FEATURE
             if verdict.is_significant or (self.paper_ and verdict.kind != STEADY):
                 self._announce(verdict.kind, **verdict.detail)
         if self.paper_:
@@ -100,14 +100,16 @@ class FeatureSamples(Classifier, stored_as="feature-samples"):
                 self.paper_.probes = labelled[:0]
             elif verdict:
                 self.paper_.end_round(verdict.kind, encoder)
-        super()._learn(rows, y, seen)
+        super().learn_labelled(model, rows, y, inference)
+        if self.paper_ and self.paper_.has_changed:
+            self._retrain(model, self.paper_)
 
-    def _forget(self, keep: int) -> None:
+    def forget_labelled(self, model: Model, keep: int) -> None:
         """Spares the classes that are too rare among the newest rows. The paper's method has its own way."""
-        if self._encoder is not None and isinstance(self._memory, BalancedBuffer):
-            y = self._memory.classes()
+        if isinstance(model.buffer, BalancedBuffer):
+            y = model.buffer.classes()
             is_new = np.arange(len(y)) >= len(y) - keep
             is_scarce = np.bincount(y[is_new], minlength=y.max() + 1) < ENOUGH_OF_A_CLASS
-            self._memory.keep(is_new | is_scarce[y])
-            rows, y = self._memory.recall()
-            self.rebuild(self._encoder.transform(rows), y)
+            model.buffer.keep(is_new | is_scarce[y])
+            rows, y = model.buffer.recall()
+            self.rebuild(model.encode(rows), y)

@@ -15,7 +15,8 @@ from driftmill.learners.hypernetwork.levels import even_cuts, rank_cuts
 from driftmill.learners.hypernetwork.projection import Projection
 from driftmill.learners.hypernetwork.rules import rules_of
 from driftmill.learners.precise import PreciseClassifier
-from driftmill.rows import as_text
+from driftmill.model.model import Model
+from driftmill.rows import Label, as_text
 
 _EDGES = {"projected": 1000, "raw": 2000}
 _ALPHA = {"projected": 0.5, "raw": 0.2}
@@ -92,9 +93,15 @@ class Hypernetwork(PreciseClassifier, stored_as="hypernetwork"):
         """The strongest hyperedges as sentences. Only raw mode has any: projected variables have no names."""
         if self.mode != "raw" or not self.__sklearn_is_fitted__():
             return []
-        assert self._encoder is not None
-        labels = [as_text(self._classes.labels[index]) for index in self.present_]
-        rules = rules_of(self.voters_, labels, self._encoder, self.cuts_, self._memory.recall()[0])
+        return self._rules(self._array_model, self._classes.labels, count)
+
+    def describe_model(self, model: Model, classes: list[Label]) -> dict[str, Any]:
+        return {"rules": self._rules(model, classes, 10)} if self.mode == "raw" and model.is_fitted else {}
+
+    def _rules(self, model: Model, classes: list[Label], count: int) -> list[str]:
+        assert model.encoder is not None
+        labels = [as_text(classes[index]) for index in self.present_]
+        rules = rules_of(self.voters_, labels, model.encoder, self.cuts_, model.buffer.recall()[0])
         return list(islice(rules, count))
 
     def _variables(self, x: np.ndarray) -> np.ndarray:

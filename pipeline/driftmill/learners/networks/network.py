@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from driftmill.learners.base import Inference
 from driftmill.learners.networks.calibration import Calibration
 from driftmill.learners.networks.output import OutputLayer
 from driftmill.learners.precise import PreciseClassifier
+from driftmill.model.model import Model
 from driftmill.rows import Rows
 
 NODES = 200
@@ -70,14 +70,12 @@ class Network(PreciseClassifier):
         self._activate(hidden)
         return hidden
 
-    def _start(self) -> None:
-        super()._start()
+    def start_learning(self) -> None:
+        super().start_learning()
         self.calibration_ = Calibration()
 
-    def _needs_refit(self, rows: Rows, seen: Inference) -> bool:
-        if self._encoder is not None and self._wants_new_nodes():
-            return True
-        return super()._needs_refit(rows, seen)
+    def _needs_refit(self, model: Model, rows: Rows, x: np.ndarray) -> bool:
+        return (model.is_fitted and self._wants_new_nodes()) or model.needs_refit(rows, x)
 
     def _wants_new_nodes(self) -> bool:
         return self.nodes == "classes" and len(self.offsets_) < self.n_classes_

@@ -4,9 +4,9 @@ import numpy as np
 from numba import njit
 
 from driftmill.events import LabelRequest, Neighbour
-from driftmill.learners.classifier import Classifier
+from driftmill.model.model import Model
 from driftmill.model.replay_buffer import newest_with_spares
-from driftmill.rows import Rows
+from driftmill.rows import Label, Rows
 from driftmill.state import Stateful
 
 _EXAMPLES = 200
@@ -56,15 +56,19 @@ class Explainer(Stateful, stored_as="explainer"):
         self.labels += count
 
     def explain(
-        self, requests: list[LabelRequest], x: np.ndarray, predicted: np.ndarray, learner: Classifier
+        self,
+        requests: list[LabelRequest],
+        x: np.ndarray,
+        predicted: np.ndarray,
+        model: Model,
+        labels: list[Label],
     ) -> None:
         """Fills in the requests' features and neighbours. `x` holds their rows, encoded."""
         is_stale = self.labels - self.labels_at_draw > min(self.labels_at_draw // 4, _STALE_AFTER)
-        if is_stale or self.version != learner._encoding_version:
-            self._draw_examples(learner)
-        assert learner._encoder is not None
+        if is_stale or self.version != model.encoding_version:
+            self._draw_examples(model)
         found = _contrast(np.ascontiguousarray(x), predicted, self.x, self.classes, self.fields)
-        names, labels = learner._encoder.fields, learner._classes.labels
+        names = model.fields
         for request, nearest, distances, telling in zip(
             requests, *(part.tolist() for part in found), strict=True
         ):
@@ -75,21 +79,20 @@ class Explainer(Stateful, stored_as="explainer"):
                 if example >= 0
             ]
 
-    def _draw_examples(self, learner: Classifier) -> None:
-        assert learner._encoder is not None
-        rows, classes = learner._memory.recall()
+    def _draw_examples(self, model: Model) -> None:
+        rows, classes = model.buffer.recall()
         keep = newest_with_spares(classes, _EXAMPLES // 2)
         self.rows: Rows = rows[keep]
         self.classes = classes[keep]
-        self.x = learner._encoder.transform(self.rows)
+        self.x = model.encode(self.rows)
         first_columns: dict[str, int] = {}
         self.fields = np.array(
-            [first_columns.setdefault(field, column) for column, field in enumerate(learner._encoder.fields)]
+            [first_columns.setdefault(field, column) for column, field in enumerate(model.fields)]
         )
         """For each column, the first column of the same field."""
         self.number_columns = {name: column for column, name in enumerate(rows.number_names)}
         self.category_columns = {name: column for column, name in enumerate(rows.category_names)}
-        self.version, self.labels_at_draw = learner._encoding_version, self.labels
+        self.version, self.labels_at_draw = model.encoding_version, self.labels
 
     def _values(self, example: int, names: list[str]) -> dict[str, float | str]:
         values: dict[str, float | str] = {}

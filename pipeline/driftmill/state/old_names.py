@@ -13,6 +13,8 @@ _RENAMED = {
     "Judge": "drift-type-test",
     "Lesson": "labelled-batch",
     "Memory": "replay-buffer",
+    "Purse": "token-bucket",
+    "Recovery": "adaptation",
     "Shelf": "row-store",
     "ShelfSegment": "row-segment",
     "Trial": "shadow-test",

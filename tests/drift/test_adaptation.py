@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from driftmill import state
-from driftmill.drift import recovery
+from driftmill.drift import adaptation
 from driftmill.entries import Records
 from tests.streams import accuracy, as_batch, operator, played, points, swapped
 
@@ -14,11 +14,9 @@ def kinds(output):
 def test_a_model_that_never_forgets_is_made_to():
     x, classes = points(6000)
     batch, op = as_batch(x, swapped(classes, (5000, None))), operator()
-    learner = op.learner
     output = played(op, batch)
     assert kinds(output) == ["concept", "model-forgot"]
     assert accuracy(output, batch, 5300) > 0.95
-    assert op.learner is learner
 
 
 def test_an_earlier_model_comes_back_with_its_concept_and_learns_classes_it_never_saw():
@@ -73,7 +71,7 @@ def test_every_classifier_recovers_under_a_budget(learner):
 def test_a_class_first_seen_during_a_trial_leaves_a_restored_operator_identical():
     x, classes = points(1100)
     played(op := operator(), as_batch(x, swapped(classes, (1000, None))))
-    assert op.recovery.trial is not None
+    assert op.adaptation.test is not None
     restored, entry = state.loads(state.dumps(op)), Records(9.0, as_batch(x[:1]).with_labels(["scan"]))
     op.step(entry)
     restored.step(entry)
@@ -81,8 +79,8 @@ def test_a_class_first_seen_during_a_trial_leaves_a_restored_operator_identical(
 
 
 def test_a_stream_that_never_settles_gets_only_the_trials_it_has_earned(monkeypatch):
-    monkeypatch.setattr(recovery, "_SAVED_RESPONSES", 1.0)
-    monkeypatch.setattr(recovery, "_RUIN_PRICE", 1.0)
+    monkeypatch.setattr(adaptation, "_SAVED_RESPONSES", 1.0)
+    monkeypatch.setattr(adaptation, "_RUIN_PRICE", 1.0)
     x, classes = points(5000)
     output = played(operator(), as_batch(x, swapped(classes, (1500, 3000))))
     assert kinds(output) == ["concept", "model-forgot", "concept"]
@@ -93,7 +91,16 @@ def test_the_archive_is_bounded_in_models_and_bytes(monkeypatch):
     changed = swapped(classes, (1500, 3000))
     changed[3000:] = np.array([0, 2, 1])[classes[3000:]]
     for name, value, kept in (("ARCHIVE_MODELS", 9, 2), ("ARCHIVE_MODELS", 1, 1), ("ARCHIVE_BYTES", 1000, 0)):
-        monkeypatch.setattr(recovery, name, value)
+        monkeypatch.setattr(adaptation, name, value)
         played(op := operator(), as_batch(x, changed))
-        assert len(op.recovery.archive) == kept
-        assert op.recovery.trial is None
+        assert len(op.adaptation.archive) == kept
+        assert op.adaptation.test is None
+
+
+def test_adaptation_can_be_switched_off_and_alarms_stay():
+    x, classes = points(6000)
+    batch = as_batch(x, swapped(classes, (3000, 6000)))
+    kinds = [
+        {event.kind for event in played(operator(adapt_to_drift=on), batch).drifts} for on in (True, False)
+    ]
+    assert kinds == [{"concept", "model-forgot"}, {"concept"}]

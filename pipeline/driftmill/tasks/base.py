@@ -1,0 +1,151 @@
+"""The interface of a task, which is all that an operator knows of what its learner is for."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from driftmill.chunks import LabelledBatch
+from driftmill.config import OperatorConfig
+from driftmill.errors import UserError
+from driftmill.events import LabelRequest, Status
+from driftmill.learners.base import Learner
+from driftmill.model.inference import Inference
+from driftmill.model.model import Model
+from driftmill.rows import Batch, Label, Rows
+from driftmill.state import Stateful
+
+_TASKS: dict[str, type["Task"]] = {}
+
+
+@dataclass(eq=False)
+class Predictions:
+    """Every list holds one value for each record, in order."""
+
+    predictions: list[Label | None] = field(default_factory=list)
+    confidences: list[float] = field(default_factory=list)
+    columns: dict[str, list[Any]] = field(default_factory=dict)
+    """Further fields of the messages, by name. A task always gives the same names."""
+
+    def extend(self, later: "Predictions") -> None:
+        self.predictions += later.predictions
+        self.confidences += later.confidences
+        for name, values in later.columns.items():
+            self.columns.setdefault(name, []).extend(values)
+
+
+class OfflineScorer(Protocol):
+    """Scores predictions against every label of a file, whether or not the operator was given it."""
+
+    def add(self, labels: np.ndarray, said: Predictions, is_scored: bool) -> None: ...
+
+    def close_chunk(self) -> None: ...
+
+    def result(self, status: Status) -> dict[str, Any]:
+        """The task's part of `evaluate --json`."""
+        ...
+
+
+class Task(Stateful):
+    """A learner names its task in `task_name`. A target is a label as the number that is learned."""
+
+    name: ClassVar[str]
+    takes_labels: ClassVar[bool] = True
+    needs_labels: ClassVar[bool] = True
+    labels_are_classes: ClassVar[bool] = True
+    watches_errors: ClassVar[bool] = True
+    """Whether a rise in `is_wrong` means a change of concept."""
+    label_policy: ClassVar[str] = "random"
+    refusal_cause: ClassVar[str] = "bad-label"
+    """Of the dead letter for a label that `read_labels` cannot use."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "name" in vars(cls):
+            _TASKS[cls.name] = cls
+
+    def start_stream(self) -> None:
+        """Drops the scores and all else that belongs to one operator's stream rather than to the model."""
+
+    def configure(self, config: OperatorConfig, partitions: int) -> None:
+        """Takes the settings that can change under a trained model."""
+
+    def predict(self, model: Model, rows: Rows, inference: Inference) -> Predictions:
+        """Changes nothing. The model may not be fitted yet."""
+        raise NotImplementedError
+
+    def send(self, model: Model, batch: Batch, inference: Inference, time: float) -> Predictions:
+        """As `predict`, for records of the stream, which it may count."""
+        return self.predict(model, batch.rows, inference)
+
+    def probabilities(self, inference: Inference) -> list[dict[Label, float]]:
+        raise UserError(f"a model for {self.name} has no class probabilities")
+
+    def read_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The targets, and which of them can be used."""
+        raise NotImplementedError
+
+    def guesses(self, inference: Inference, said: Predictions) -> np.ndarray:
+        """What `score` needs of a fitted model's predictions as they were sent: a row of floats each."""
+        raise NotImplementedError
+
+    def score(self, targets: np.ndarray, guesses: np.ndarray) -> None:
+        """Takes labels that are a fair sample of the stream. Both arrays hold floats."""
+        raise NotImplementedError
+
+    def observe_labels(self, labelled: LabelledBatch) -> None:
+        """Called once with each chunk's labels, before they are learned."""
+
+    def learn(self, model: Model, rows: Rows, targets: np.ndarray, inference: Inference) -> None:
+        """Called for the operator's model, and for any rival that is being tested against it."""
+        model.learn(rows, targets, inference)
+
+    def learn_unlabelled(self, model: Model, batch: Batch, inference: Inference) -> None:
+        """For a task that needs no labels. Called before the same chunk's labels are learned."""
+
+    def is_wrong(self, targets: np.ndarray, inference: Inference) -> np.ndarray:
+        raise NotImplementedError
+
+    def strata(self, targets: np.ndarray) -> np.ndarray:
+        """Small whole numbers that group targets, true or predicted, so that drift shows within one group."""
+        return np.zeros(len(targets), np.int64)
+
+    def explain(self, requests: list[LabelRequest], model: Model, rows: Rows, inference: Inference) -> None:
+        """Adds the grounds of a fitted model's predictions to its label requests."""
+
+    def report(self, status: Status, model: Model) -> None:
+        """Fills in the task's part of a status."""
+
+    def describe(self, model: Model) -> dict[str, Any]:
+        """The task's part of `model show`."""
+        return {}
+
+    def offline_scorer(self) -> OfflineScorer:
+        raise NotImplementedError
+
+
+def find_task(name: str) -> type[Task]:
+    """One that is already declared, or else the one in the file of that name."""
+    if name not in _TASKS:
+        import_module(f"{__package__}.{name}")
+    return _TASKS[name]
+
+
+@dataclass(eq=False)
+class Predictor(Stateful, stored_as="predictor"):
+    """All that it takes to predict, as a model file holds it."""
+
+    task: Task
+    model: Model
+
+    @classmethod
+    def untrained(cls, learner: Learner) -> "Predictor":
+        return cls(find_task(learner.task_name)(), Model(learner))
+
+    @property
+    def learner(self) -> Learner:
+        return self.model.learner
+
+    def predict(self, rows: Rows) -> Predictions:
+        return self.task.predict(self.model, rows, self.model.infer(rows))
