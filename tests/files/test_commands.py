@@ -16,9 +16,10 @@ from sklearn import metrics
 
 from driftmill.errors import UserError
 from driftmill.models import load_model
+from driftmill.tasks import clustering
+from driftmill.tasks.base import Predictions
 from driftmill_producers.commands.evaluate import evaluate
 from driftmill_producers.commands.inspect import inspect
-from driftmill_producers.evaluation import marks
 from driftmill_producers.evaluation.stopwatch import Stopwatch
 from tests import shared_data
 from tests.files.helpers import INPUTS, write
@@ -115,12 +116,12 @@ def test_a_clusterer_needs_no_label(data):
 
 
 def test_forgetting_old_clusters_leaves_the_index_exact(monkeypatch):
-    monkeypatch.setattr(marks, "_LIVE_CLUSTERS", 2)
+    monkeypatch.setattr(clustering, "_LIVE_CLUSTERS", 2)
     truth, clusters = np.random.default_rng(0).integers(3, size=100), np.arange(100) // 10
-    kept = marks.ClusterMarks()
+    kept = clustering.OfflineClusterScorer()
     for start in range(0, 100, 5):
-        kept.add(truth[start : start + 5], clusters[start : start + 5].tolist(), is_scored=True)
-    assert kept.result()["ari"] == pytest.approx(metrics.adjusted_rand_score(truth, clusters))
+        kept.add(truth[start : start + 5], Predictions(clusters[start : start + 5].tolist()), is_scored=True)
+    assert kept._index() == pytest.approx(metrics.adjusted_rand_score(truth, clusters))
 
 
 def test_the_stopwatch_leaves_out_reading(monkeypatch):
