@@ -94,6 +94,8 @@ class Status(Struct, kw_only=True):
     """Log entries not yet read."""
     waiting: list[str] = field(default_factory=list)
     """What holds up its worker, such as kernels that are being compiled."""
+    warnings: list[str] = field(default_factory=list)
+    """What its worker sees in the data that could make the scores mislead."""
 
 
 COUNTS = {

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from driftmill.config import Config
+from driftmill.runtime.data_warnings import DataWarnings
 from driftmill.telemetry.metrics import Telemetry
 
 
@@ -12,4 +13,5 @@ class WorkerContext:
     partitions: int
     """How many the log has."""
     telemetry: Telemetry
+    warnings: DataWarnings
     accept_gap: bool = False

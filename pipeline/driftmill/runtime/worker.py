@@ -25,6 +25,7 @@ from driftmill.operator import Operator
 from driftmill.runtime.agents import Agents
 from driftmill.runtime.compiling import Compiling
 from driftmill.runtime.context import WorkerContext
+from driftmill.runtime.data_warnings import DataWarnings
 from driftmill.runtime.intake import Intake
 from driftmill.runtime.malloc_tuning import tune_malloc
 from driftmill.runtime.partitions import Partitions
@@ -59,7 +60,7 @@ def run_worker(config: Config, connect: Callable[[], AdminClient], accept_gap: b
         raise UserError(f"{config.topic_names().snapshots} needs {counts['log']} partitions, as the log has")
     with ExitStack() as stack:
         telemetry = stack.enter_context(closing(Telemetry([operator.name for operator in operators])))
-        context = WorkerContext(config, counts["log"], telemetry, accept_gap)
+        context = WorkerContext(config, counts["log"], telemetry, DataWarnings(config), accept_gap)
         names = [stage.name for stage in make_stages(context, 0)]
         groups = {name: stack.enter_context(closing(ProgressGroup(config, name))) for name in names}
         asyncio.run(_Worker(context, admin, Partitions(context, groups)).run())

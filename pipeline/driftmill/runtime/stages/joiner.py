@@ -40,6 +40,7 @@ class JoinerStage(Stage):
     def step(self, entry: Entry, offset: int, outputs: Mapping[str, Any]) -> Joined:
         if isinstance(entry, Records | Labelled):
             self._active_at = time.monotonic()
+        self.context.warnings.observe(entry, self.partition)
         return self.fold.step(entry, offset)
 
     def emit(self, output: Joined, delivery: Delivery, writes: Writes) -> None:

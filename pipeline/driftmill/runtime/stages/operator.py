@@ -83,7 +83,7 @@ class OperatorStage(Stage):
 
     def report(self, writes: Writes, final: bool) -> Status | None:
         status = self.fold.status()
-        status.lag = self._lag
+        status.lag, status.warnings = self._lag, self.context.warnings.texts
         writes.after_commit.append(partial(self.context.telemetry.observe_status, status, self._reported))
         self._reported = status
         if not final and time.monotonic() < self._status_due:
