@@ -94,4 +94,4 @@ def _resume(stage: Stage, writer: FencedWriter, saved: Saved) -> Progress:
         )
         offset, emitted = first, max(first, emitted) if emitted <= end else first
     differs = offset != saved.description.offset or stage.operator != saved.description.operator
-    return Progress(stage, offset, emitted, saved.description.sequence + 1, differs)
+    return Progress(stage, offset, emitted, saved.description.sequence + 1, differs or saved.is_outdated)

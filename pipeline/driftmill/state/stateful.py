@@ -24,7 +24,7 @@ class Stateful:
 
     def __init_subclass__(cls, stored_as: str = "", version: int = 0, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls._stored_name = stored_as or _path(cls)
+        cls._stored_name = _within_package(cls, stored_as) if stored_as else _path(cls)
         # A subclass has its parent's attributes, and so its versions and migrations, unless it has its own.
         if version:
             cls._versioned_as, cls._stored_version = cls._stored_name, version
@@ -32,6 +32,12 @@ class Stateful:
         if taken is not None and _path(taken) != _path(cls):
             raise TypeError(f"{cls._stored_name} is already the stored name of {_path(taken)}")
         _CLASSES[cls._stored_name] = cls
+
+
+def _within_package(cls: type, name: str) -> str:
+    """Another package's names start with its own, so that none is taken for ours or for a third's."""
+    prefix = f"{cls.__module__.partition('.')[0]}."
+    return name if prefix == "driftmill." else prefix + name.removeprefix(prefix)
 
 
 def _path(cls: type) -> str:
