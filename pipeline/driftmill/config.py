@@ -47,6 +47,11 @@ class Fields(_Section, frozen=True):
     """Whom or what a record is about, the actor first."""
     carry: tuple[str, ...] = ()
     """Repeated in each prediction."""
+    record: str | None = None
+    """The dotted path to the record in each message. "." takes the message as it is, envelope and all."""
+    protobuf: str | None = None
+    """A descriptor file for Protobuf records that no registry frames."""
+    protobuf_message: str | None = None
     find_time: bool = False
     """Keep the event time, though `time` is not given. Set wherever an operator needs it."""
     find_entities: bool = False

@@ -1,6 +1,7 @@
 """A file or a named data set as a stream of records, read the same way by every command."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -15,11 +16,12 @@ import pyarrow.compute as pc
 from driftmill import limits
 from driftmill.config import Fields
 from driftmill.errors import UserError
-from driftmill.records.columns import build_batch, flow_positions, table_columns
+from driftmill.records.columns import build_batch, table_columns
 from driftmill.records.derived import derive
-from driftmill.records.formats import PLAIN, find_format, key
+from driftmill.records.formats import PLAIN, ZEEK_KINDS, find_format, key
 from driftmill.records.roles import Role, Roles, assign_roles, covered, named
 from driftmill.rows import Batch
+from driftmill_producers.files.flows import for_single_log, only_flows
 from driftmill_producers.files.label_choice import choose_label, list_names
 from driftmill_producers.files.opening import open_file
 from driftmill_producers.files.reading import Block, Dialect, Reading, Rejects
@@ -80,7 +82,6 @@ class Source:
     """Read it with `driftmill.records.cells.as_seconds`."""
     notes: list[str]
     rejects: Rejects
-    passed_over: int
     places: np.ndarray | None = None
     """If the rows are shuffled, where those of the latest table stood before."""
 
@@ -110,6 +111,14 @@ class Source:
     @property
     def rejected(self) -> int:
         return self.rejects.count
+
+    @property
+    def passed_kinds(self) -> Counter[str]:
+        return self.rejects.passed_over
+
+    @property
+    def passed_over(self) -> int:
+        return self.passed_kinds.total()
 
     @property
     def first_rejects(self) -> list[dict[str, int | str]]:
@@ -171,21 +180,25 @@ class Source:
 
     def _read(self) -> Generator[pa.Table, None, None]:
         """Yields once, with nothing, when the top of the file has been examined."""
-        self.rejects, self.passed_over = Rejects(), 0
-        with open_file(self.path, self._given_fields, self._dialect, self.rejects) as reading:
-            sample = []
-            for block in reading.blocks:
+        self.rejects = Rejects()
+        # The label may stand beside a wrapped record, or be named by its place in the envelope.
+        unwrapping = msgspec.structs.replace(
+            self._given_fields, label=self._wanted_label or self._given_fields.label
+        )
+        with open_file(self.path, unwrapping, self._dialect, self.rejects) as reading:
+            sample, blocks = [], self._flows(reading)
+            for block in blocks:
                 sample.append(block)
                 if sum(len(block.table) for block in sample) >= _SAMPLE_ROWS or len(sample) >= 8:
                     break
             self._examine(reading, [block.table.slice(0, 4 * _SAMPLE_ROWS) for block in sample])
             yield None
             numbers = Numbers(self._dialect.decimal)
-            for block in chain(sample, reading.blocks):
+            for block in chain(sample, blocks):
                 roles = assign_roles(tuple(block.table.column_names), self.fields)
                 if self.label is None and self._wanted_label is None and roles.labels:
                     self.label, self.label_reason = roles.labels[0], "by its name"
-                block = self._sound_flows(block, roles)
+                block = self._sound_rows(block, roles)
                 if len(block.table):
                     table = (
                         _typed(block, roles, self.fields, reading, numbers)
@@ -196,9 +209,18 @@ class Source:
                         self.notes.append(_COMMA_NOTE)
                     yield _fill_detailed_label(table, roles)
 
+    def _flows(self, reading: Reading) -> Iterator[Block]:
+        for first in reading.blocks:
+            self._given_fields = fields = for_single_log(first, self._given_fields)
+            if fields.format in ZEEK_KINDS:
+                reading.notes.append(f'a worker reads such rows with `fields.format = "{fields.format}"`')
+            yield from only_flows(chain([first], reading.blocks), fields, self.passed_kinds)
+
     def _examine(self, reading: Reading, sample: list[pa.Table]) -> None:
         if not sample:
             why = [f"; line {line}: {cause}" for line, cause in self.rejects.first[:1]]
+            why += [f"; {count:,} passed over as {kind}" for kind, count in self.passed_kinds.most_common(3)]
+            why += ["; --format chooses another log"] if self.passed_kinds.keys() & ZEEK_KINDS else []
             raise UserError(f"it has no rows{''.join(why)}")
         self.names = tuple(dict.fromkeys(name for table in sample for name in table.column_names))
         choice = choose_label(self._wanted_label, self._given_fields, reading, sample)
@@ -208,18 +230,17 @@ class Source:
             self._given_fields, label=self.label or self._given_fields.label
         )
         roles = assign_roles(self.names, self.fields)
+        if self.label and not roles.labels:
+            raise UserError(
+                f"in {roles.format.name}, {self.label!r} is a tag; --format plain makes it a label"
+            )
         self.file_type, self.notes = reading.file_type, reading.notes
         self.format = reading.file_type if roles.format is PLAIN else roles.format.name
         self.label_columns = tuple(dict.fromkeys([*roles.label_columns, *_inside(self.label, self.names)]))
         self.time_field = roles.time
 
-    def _sound_flows(self, block: Block, roles: Roles) -> Block:
-        """Without the rows that the worker would pass over or refuse."""
-        if roles.format.only:
-            kinds = table_columns(block.table.select(roles.find(roles.format.only[:1])))
-            flows = np.isin(np.arange(len(block.table)), flow_positions(kinds, len(block.table), roles))
-            self.passed_over += int((~flows).sum())
-            block = block.keep(flows)
+    def _sound_rows(self, block: Block, roles: Roles) -> Block:
+        """Without the rows that the worker would refuse."""
         for name in (*roles.labels[:1], *roles.ids):
             if block.table[name].type == pa.string():
                 fits = pc.utf8_length(block.table[name]).fill_null(0).to_numpy() <= limits.NAME_LENGTH

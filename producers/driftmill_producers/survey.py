@@ -59,6 +59,7 @@ class Survey:
             "rejected": source.rejected,
             "rejects": source.first_rejects,
             "passed_over": source.passed_over,
+            "passed_over_kinds": dict(source.passed_kinds.most_common()),
             "label": source.label,
             "label_reason": source.label_reason,
             "classes": dict(self.classes.most_common()),

@@ -1,6 +1,7 @@
 """The newest messages of a topic, read as a worker would read them, in no group and committing nothing."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 from confluent_kafka import Message
@@ -33,6 +34,7 @@ class TopicSource:
         self.label_columns: tuple[str, ...] = ()
         self.notes: list[str] = []
         self.rejected = self.passed_over = 0
+        self.passed_kinds: Counter[str] = Counter()
         self.first_rejects: list[dict[str, int | str]] = []
         self._config, self._limit = config, limit
         self._decoder = RecordDecoder(fields, config.schema_registry)
@@ -51,6 +53,7 @@ class TopicSource:
         if not messages:
             raise UserError(f"the topic {self.name} holds no messages")
         self.notes.append(f"{messages:,} recent messages of {self.name}, which has {partitions} partition(s)")
+        self.notes += self._decoder.notes()
 
     def _decode(self, messages: list[Message]) -> Iterator[tuple[list[str], Batch]]:
         try:
@@ -58,6 +61,7 @@ class TopicSource:
         except RegistryUnavailable as error:
             raise UserError(str(error)) from error
         self.passed_over += decoded.passed_over
+        self.passed_kinds += decoded.passed_kinds
         self.rejected += len(decoded.rejects)
         for reject in decoded.rejects[: REJECTS_SHOWN - len(self.first_rejects)]:
             message = messages[reject.index]

@@ -35,6 +35,22 @@ text_option = click.option(
 carry_option = click.option(
     "--carry", metavar="FIELD", multiple=True, help="Repeat this field in each prediction. Repeatable."
 )
+ENCODING_KEYS = ("record", "protobuf", "protobuf_message")
+
+
+def encoding_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the flags of `ENCODING_KEYS`."""
+    for flag, metavar, text in [
+        ("--protobuf-message", "TYPE", "The records' type, if the descriptor file has several."),
+        (
+            "--protobuf",
+            "FILE",
+            "Read Protobuf records by this descriptor file, from protoc --descriptor_set_out.",
+        ),
+        ("--record", "PATH", "The dotted path to the record in each message, or . to unwrap nothing."),
+    ]:
+        command = click.option(flag, metavar=metavar, help=text)(command)
+    return command
 
 
 def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,8 +10,10 @@ from typing import Any
 import click
 
 from driftmill.cli.options import (
+    ENCODING_KEYS,
     broker_option,
     carry_option,
+    encoding_options,
     entity_option,
     name_option,
     text_option,
@@ -35,6 +37,8 @@ from driftmill.config import Config, parse_config, read_settings
 @time_option
 @entity_option
 @carry_option
+@click.option("--format", metavar="NAME", help="The flow format, as `inspect` names it [default: auto].")
+@encoding_options
 @click.option("--metrics-port", type=int, help="Port of /metrics [default: the first free from 9464].")
 @click.option("--accept-gap", is_flag=True, help="Go on although retention has cut the log short.")
 def run(path: Path | None, accept_gap: bool, **flags: Any) -> None:
@@ -61,7 +65,8 @@ def _configure(
 ) -> Config:
     settings = read_settings(path)
     parse_config(settings)  # Checked first, so that the flags below find tables where they expect them.
-    fields = {key: flag for key in ("text", "time", "entities", "carry") if (flag := flags.pop(key, None))}
+    keys = ("text", "time", "entities", "carry", "format", *ENCODING_KEYS)
+    fields = {key: flag for key in keys if (flag := flags.pop(key, None))}
     settings["fields"] = settings.get("fields", {}) | fields
     settings |= {key: flag for key, flag in flags.items() if flag is not None}
     if learners:

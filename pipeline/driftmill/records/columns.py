@@ -13,8 +13,9 @@ from driftmill.errors import UserError
 from driftmill.records import cells
 from driftmill.records.beside import beside
 from driftmill.records.derived import derive
+from driftmill.records.other_events import other_kinds
 from driftmill.records.roles import Role, Roles, assign_roles, covered
-from driftmill.rows import Batch, Id, Rows, objects
+from driftmill.rows import Batch, Id, Rows, is_present, objects
 
 Columns = dict[str, np.ndarray]
 """Each is numeric (NaN where missing) or holds objects: text, numbers, booleans and None."""
@@ -30,24 +31,17 @@ def build_batch(
     `default_ids` is given the position of each row that has no id of its own.
     """
     roles = assign_roles(tuple(columns), fields)
-    kept = flow_positions(columns, count, roles)
-    if len(kept) < count:
+    kinds = other_kinds(columns, count, roles)
+    kept = np.arange(count) if kinds is None else np.flatnonzero(~is_present(kinds))
+    if kinds is not None:
         columns, count = {name: column[kept] for name, column in columns.items()}, len(kept)
     ids, unnamed = _first_given([columns[name] for name in roles.ids], count, ())
     ids[unnamed] = objects(list(map(default_ids, kept[unnamed].tolist())))
     labels, _ = _first_given([columns[name] for name in roles.labels], count, roles.format.no_label)
     rows = _features(columns, count, roles, fields)
+    if kinds is not None:
+        rows = rows.without_empty_fields()
     return Batch(rows, ids, labels, np.full(count, None), **beside(columns, count, roles, fields)), kept
-
-
-def flow_positions(columns: Columns, count: int, roles: Roles) -> np.ndarray:
-    """The rows that the format does not pass over."""
-    if roles.format.only:
-        field, wanted = roles.format.only
-        for name in roles.find([field]):
-            kinds = cells.as_categories(columns[name])
-            return np.flatnonzero((kinds == wanted) | np.equal(kinds, np.array(None)))
-    return np.arange(count)
 
 
 def _first_given(

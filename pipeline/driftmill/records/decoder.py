@@ -1,5 +1,6 @@
-"""Turns the messages of the records and labels topics into rows, labels and rejects."""
+"""Turns the messages of the records topic into rows and rejects."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -10,11 +11,14 @@ import numpy as np
 from driftmill.config import Fields
 from driftmill.records.arrow_blocks import is_block, read_block
 from driftmill.records.columns import Columns, build_batch
-from driftmill.records.formats import find_format
-from driftmill.records.json_objects import ExactFields, Flat, dense_runs, flatten, parse_object, to_columns
+from driftmill.records.formats import PLAIN, find_format
+from driftmill.records.json_objects import ExactFields, dense_runs, flatten, parse_object, to_columns
 from driftmill.records.json_shapes import CELLS_AT_ONCE, ShapedDecoder
-from driftmill.records.registry import Registry, is_framed
+from driftmill.records.label_decoder import DecodedLabels, LabelDecoder
+from driftmill.records.opening import Opener
+from driftmill.records.other_events import other_kinds
 from driftmill.records.rejects import (
+    PassedOver,
     Refused,
     RegistryUnavailable,
     Reject,
@@ -22,8 +26,8 @@ from driftmill.records.rejects import (
     check_label,
     surely_sound,
 )
-from driftmill.records.roles import assign_roles, named
-from driftmill.rows import Batch, Id, Label, objects
+from driftmill.records.roles import assign_roles
+from driftmill.rows import Batch, is_present, objects
 
 __all__ = ["Decoded", "DecodedLabels", "LabelDecoder", "RecordDecoder", "RegistryUnavailable", "Reject"]
 
@@ -38,15 +42,12 @@ class Decoded:
     names: list[tuple[str, ...]] = field(default_factory=list)
     """For each batch, all the fields of its records, features or not."""
     rejects: list[Reject] = field(default_factory=list)
-    passed_over: int = 0
-    """Sound records that the flow format has no use for, such as Suricata's other events."""
+    passed_kinds: Counter[str] = field(default_factory=Counter)
+    """Sound messages that hold no row, such as deletes or Suricata's other events, by kind."""
 
-
-@dataclass
-class DecodedLabels:
-    ids: list[Id] = field(default_factory=list)
-    labels: list[Label] = field(default_factory=list)
-    rejects: list[Reject] = field(default_factory=list)
+    @property
+    def passed_over(self) -> int:
+        return self.passed_kinds.total()
 
 
 class RecordDecoder:
@@ -55,9 +56,15 @@ class RecordDecoder:
     def __init__(self, fields: Fields, schema_registry: str | None = None) -> None:
         find_format((), fields.format)  # A wrong name is refused now, not at the first record.
         self._fields = fields
-        self._registry = Registry(schema_registry) if schema_registry else None
+        self._opener = Opener(fields, schema_registry)
         self._exact = ExactFields(fields)
         self._shaped = ShapedDecoder(self._exact)
+        self.formats: set[str] = set()
+        """The flow formats met so far."""
+
+    def notes(self) -> list[str]:
+        """How the messages so far were unwrapped, for a person to check."""
+        return self._opener.envelopes.notes()
 
     def decode(self, values: Messages, position: Position) -> Decoded:
         """`position` gives the id of a record that has none. Raises only `RegistryUnavailable`."""
@@ -73,11 +80,40 @@ class RecordDecoder:
     def _add_messages(
         self, out: Decoded, indexes: Sequence[int], messages: Messages, position: Position
     ) -> None:
+        guesses = self._opener.envelopes.untag(messages)
+        columns, misfits = self._shaped.decode(guesses)
+        # Bare records can teach the shape all the fields of an envelope.
+        unsure = range(len(messages)) if self._opener.envelopes.could_wrap(self._shaped.names) else misfits
+        if not unsure:
+            self._add_records(out, columns, indexes, guesses, position)
+        elif any(is_block(messages[place]) for place in misfits):
+            self._add_runs(out, indexes, messages, position)
+        else:
+            records: dict[int, Any] = dict(enumerate(guesses))
+            for place in unsure:
+                records[place] = self._open(out, indexes[place], messages[place])
+                if records[place] is None:
+                    del records[place]
+            kept, bare = [indexes[place] for place in records], list(records.values())
+            is_decoded = len(records) == len(messages) - len(misfits) and records.keys().isdisjoint(misfits)
+            if is_decoded and all(records[place] == guesses[place] for place in unsure if place in records):
+                self._add_records(out, columns, kept, bare, position)
+            else:
+                self._add_bare(out, kept, bare, position)
+
+    def _open(self, out: Decoded, index: int, message: bytes | None) -> bytes | None:
+        try:
+            return self._opener.open(message)
+        except Refused as refused:
+            out.rejects.append(refused.at(index))
+        except PassedOver as passed:
+            out.passed_kinds[passed.kind] += 1
+        return None
+
+    def _add_bare(self, out: Decoded, indexes: list[int], messages: list[bytes], position: Position) -> None:
         columns, misfits = self._shaped.decode(messages)
         if not misfits:
             self._add_records(out, columns, indexes, messages, position)
-        elif any(is_block(messages[place]) for place in misfits):
-            self._add_runs(out, indexes, messages, position)
         else:
             sound: dict[int, Any] = dict(zip(indexes, messages, strict=True))
             self._mend_or_reject(out, sound, [indexes[place] for place in misfits])
@@ -103,7 +139,6 @@ class RecordDecoder:
         """Removes the faulty messages, rewrites the other misfits as strict JSON, and learns their shapes."""
         for index in misfits:
             try:
-                messages[index] = _unframed(messages[index], self._registry)
                 if not self._shaped.fits(messages[index]):
                     record, messages[index] = parse_object(messages[index])
                     self._shaped.learn(record, len(flatten(record, self._fields)))
@@ -139,12 +174,12 @@ class RecordDecoder:
             columns = {name: column[sound] for name, column in columns.items()}
             indexes, messages = [indexes[row] for row in sound], [messages[row] for row in sound]
         batch, kept = build_batch(columns, len(indexes), self._fields, lambda row: position(indexes[row]))
-        out.passed_over += len(indexes) - len(kept)
+        names = self._note(out, columns, len(indexes), kept)
         originals = objects(messages)[kept]
         originals[batch.is_labelled()] = None
         if len(batch):
             out.batches.append(replace(batch, originals=originals))
-            out.names.append(tuple(columns))
+            out.names.append(names)
 
     def _add_block(self, out: Decoded, message: bytes, position: str) -> None:
         columns, count = read_block(message, self._fields)
@@ -152,49 +187,20 @@ class RecordDecoder:
         for row, refused in _faults(columns, self._fields).items():
             raise Refused(refused.cause, f"row {row}: {refused.detail}")
         batch, kept = build_batch(columns, count, self._fields, lambda row: f"{position}:{row}")
-        out.passed_over += count - len(kept)
+        names = self._note(out, columns, count, kept)
         if len(batch):
             out.batches.append(batch)
-            out.names.append(tuple(columns))
+            out.names.append(names)
 
-
-class LabelDecoder:
-    """Reads `id` and `label`, or the names that the records use."""
-
-    def __init__(self, fields: Fields, schema_registry: str | None = None) -> None:
-        self._fields = fields
-        self._registry = Registry(schema_registry) if schema_registry else None
-
-    def decode(self, values: Messages) -> DecodedLabels:
-        """Raises only `RegistryUnavailable`."""
-        out = DecodedLabels()
-        for index, message in enumerate(values):
-            try:
-                flat = flatten(parse_object(_unframed(message, self._registry))[0], self._fields)
-                row_id, label = _value(flat, self._fields.id, "id"), _value(flat, self._fields.label, "label")
-                check_id(row_id)
-                check_label(None if isinstance(label, str) and not label.strip() else label)
-            except Refused as refused:
-                out.rejects.append(refused.at(index))
-            else:
-                out.ids.append(row_id)
-                out.labels.append(label)
-        return out
-
-
-def _value(flat: Flat, *choices: str) -> Any:
-    """Of the first of these fields that is given, in any letter case, as in a record."""
-    if choices[0] in flat:
-        return flat[choices[0]]
-    return next((flat[name] for choice in choices for name in named(choice, tuple(flat))), None)
-
-
-def _unframed(message: Any, registry: Registry | None) -> bytes | None:
-    if not is_framed(message):
-        return message
-    if registry is None:
-        raise Refused("broken-json", "it starts as a Schema Registry message does; set `schema_registry`")
-    return registry.to_json(message)
+    def _note(self, out: Decoded, columns: Columns, count: int, kept: np.ndarray) -> tuple[str, ...]:
+        """Counts the rows that were not kept, and returns the fields of those that were."""
+        roles = assign_roles(tuple(columns), self._fields)
+        if roles.format is not PLAIN:
+            self.formats.add(roles.format.name)
+        if len(kept) == count or (kinds := other_kinds(columns, count, roles)) is None:
+            return tuple(columns)
+        out.passed_kinds.update(filter(None, kinds.tolist()))
+        return tuple(name for name, column in columns.items() if is_present(column[kept]).any())
 
 
 def _faults(columns: Columns, fields: Fields) -> dict[int, Refused]:

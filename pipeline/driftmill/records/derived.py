@@ -21,6 +21,8 @@ def derive(columns: dict[str, np.ndarray], roles: Roles) -> dict[str, np.ndarray
         duration, size, packets = (
             total(columns, roles, spellings) for spellings in (known.duration, known.bytes, known.packets)
         )
+        if duration is not None:
+            duration = duration * known.duration_unit
         starts, ends = roles.find(known.start), roles.find(known.end)
         if starts and ends:
             seconds = cells.as_seconds(columns[ends[0]]) - cells.as_seconds(columns[starts[0]])

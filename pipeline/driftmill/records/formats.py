@@ -5,52 +5,10 @@ Names are compared by `key`, so `src_addr` also stands for `SrcAddr`. In `ignore
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 
 from driftmill.errors import UserError
-
-Names = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Format:
-    name: str
-    signatures: tuple[Names, ...] = ()
-    """Records are of this format if they have all the fields of any one signature."""
-    id: Names = ()
-    labels: Names = ("label",)
-    """The first of these that a record has is its label."""
-    other_labels: Names = ()
-    """Fields that give the label away. One is the label only if the user says so."""
-    no_label: Names = ()
-    time: Names = ()
-    ignore: Names = ()
-    categories: Names = ()
-    only: tuple[str, str] | None = None
-    """A field and a value: records with another value there are passed over."""
-    duration: Names = ()
-    """In seconds. Where there is none, it is the time from `start` to `end`."""
-    start: Names = ()
-    end: Names = ()
-    bytes: Names = ()
-    """Summed, as are `packets`."""
-    packets: Names = ()
-    ports: Names = ()
-    source: Names = ()
-    """The address that began the flow. With `target` it makes the entities. The first found is taken."""
-    target: Names = ()
-    target_port: Names = ()
-    replies: Names = ()
-    """The packets that came back. A flow with none has failed."""
-    state: Names = ()
-    failed_states: Names = ()
-    """The values of `state` that also mean failure."""
-    summary: str | None = None
-    """The line that, with the two after it, ends the tool's output."""
-    headerless: tuple[Names, ...] = ()
-    """The columns of the files that are published without a header."""
-    protocol_column: int = 0
-    """Where such a file has its protocol's name, by which it is told from others as wide."""
+from driftmill.records.format import Format, Names
 
 
 def key(name: str) -> str:
@@ -75,6 +33,18 @@ _UNSW = _names("""
     tcprtt synack ackdat is_sm_ips_ports ct_state_ttl ct_flw_http_mthd is_ftp_login ct_ftp_cmd ct_srv_src
     ct_srv_dst ct_dst_ltm ct_src_ltm ct_src_dport_ltm ct_dst_sport_ltm ct_dst_src_ltm attack_cat label
 """)
+VPC_COLUMNS = _names("""
+    version account-id interface-id srcaddr dstaddr srcport dstport protocol packets bytes start end action
+    log-status
+""")
+ZEEK_KINDS = {
+    "zeek-dns": _names("trans_id qtype_name rcode_name"),
+    "zeek-http": _names("request_body_len status_code uri"),
+    "zeek-ssl": _names("established resumed ssl_history cipher"),
+    "zeek-files": ("seen_bytes",),
+    "zeek-other": _names("certificate.serial msg_types.0 percent_lost pkts_proc note notice"),
+}
+"""Zeek's logs besides conn, each with fields that it alone has."""
 
 PLAIN = Format(
     "plain",
@@ -87,10 +57,18 @@ PLAIN = Format(
 )
 """Records of no known format. Its addresses and port stand in where a format's own are not found."""
 
-FORMATS = (
+FORMATS: tuple[Format, ...] = (
     Format(
         "zeek",
-        signatures=(_names("id.orig_h id.resp_h id.resp_p"),),
+        signatures=(
+            _names("id.orig_h id.resp_h id.resp_p"),
+            # The logs that have no endpoints: files, x509, dhcp, capture_loss and stats.
+            _names("ts fuid seen_bytes"),
+            _names("ts certificate.serial certificate.not_valid_after"),
+            _names("ts uids.0 msg_types.0"),
+            _names("ts ts_delta percent_lost"),
+            _names("ts peer pkts_proc"),
+        ),
         id=("uid",),
         other_labels=_names("detailed_label det_label label_tactic label_technique label_binary label_cve"),
         no_label=("-", "(empty)"),
@@ -117,6 +95,7 @@ FORMATS = (
         categories=_names("proto icmp_type icmp_code response_icmp_type response_icmp_code")
         + _names("tcp.tcp_flags tcp.tcp_flags_ts tcp.tcp_flags_tc"),
         only=("event_type", "flow"),
+        other_events=_names("alert anomaly dns fileinfo http netflow stats tls"),
         start=("flow.start",),
         end=("flow.end",),
         bytes=_names("flow.bytes_toserver flow.bytes_toclient"),
@@ -140,14 +119,21 @@ FORMATS = (
     ),
     Format(
         "nfdump",
-        signatures=(_names("ts td sa da ibyt"),),
-        time=("ts",),
-        ignore=_names("te tr sa da nh nhb ra ismc odmc idmc osmc mpls* eng exid"),
-        categories=_names("pr flg fwd stos dtos in out sas das dir svln dvln"),
-        duration=("td",),
-        bytes=_names("ibyt obyt"),
-        packets=_names("ipkt opkt"),
-        ports=_names("sp dp"),
+        signatures=(
+            _names("ts td sa da ibyt"),
+            _names("firstSeen proto srcAddr dstAddr"),
+            _names("firstSeen duration packets bytes flows"),
+        ),
+        time=_names("ts firstSeen"),
+        ignore=_names("te tr sa da nh nhb ra ismc odmc idmc osmc mpls* eng exid")
+        + _names("lastSeen received count engine exporterID *IP *Mac *Net obs*ID connectionID"),
+        categories=_names("pr flg fwd stos dtos in out sas das dir svln dvln")
+        + _names("proto flags fwdStatus tos srcTos dstTos input output srcAS dstAS nextAS prevAS direction")
+        + _names("srcVlan dstVlan icmpType icmpCode endReason"),
+        duration=_names("td duration"),
+        bytes=_names("ibyt obyt bytes inBytes outBytes"),
+        packets=_names("ipkt opkt packets inPackets outPackets"),
+        ports=_names("sp dp srcPort dstPort"),
         source=("sa",),
         target=("da",),
         target_port=("dp",),
@@ -196,7 +182,7 @@ FORMATS = (
         target_port=("dsport",),
         replies=("dpkts",),
         headerless=(_UNSW,),
-        protocol_column=4,
+        telling_column=(4, "tcp|udp|icmp"),
     ),
     Format(
         "kdd",
@@ -205,9 +191,96 @@ FORMATS = (
         other_labels=_names("difficulty difficulty_level level attack_cat attack_class"),
         categories=_names("protocol_type service flag"),
         headerless=(_KDD, (*_KDD, "label"), (*_KDD, "label", "difficulty")),
-        protocol_column=1,
+        telling_column=(1, "tcp|udp|icmp"),
+    ),
+    Format(
+        "aws-vpc",
+        # A custom format may have any of the fields.
+        signatures=(
+            *((name, "log-status") for name in _names("interface-id account-id srcaddr dstaddr")),
+            *(("srcaddr", "dstaddr", name) for name in _names("interface-id vpc-id subnet-id instance-id")),
+            _names("srcaddr dstaddr start end action"),
+            _names("pkt-srcaddr pkt-dstaddr"),
+        ),
+        other_labels=("reject-reason",),
+        no_label=("-",),
+        ignore=_names("version *-id *addr *-arn tgw-*-eni"),
+        categories=_names("protocol tcp-flags traffic-path encryption-status"),
+        only=("log-status", "OK"),
+        other_events=_names("NODATA SKIPDATA"),
+        time=("start",),
+        start=("start",),
+        end=("end",),
+        bytes=("bytes",),
+        packets=("packets",),
+        ports=_names("srcport dstport"),
+        source=_names("srcaddr pkt-srcaddr"),
+        target=_names("dstaddr pkt-dstaddr"),
+        state=("action",),
+        failed_states=("REJECT",),
+        headerless=(VPC_COLUMNS,),
+        telling_column=(2, r"eni-\w+"),
+    ),
+    Format(
+        "pmacct",
+        signatures=(
+            _names("stamp_inserted stamp_updated packets"),
+            _names("event_type writer_id packets bytes"),
+            _names("event_type ip_src ip_dst packets bytes"),
+        ),
+        labels=(),
+        tags=_names("label class"),
+        time=_names("timestamp_start timestamp_min timestamp_arrival stamp_inserted"),
+        ignore=_names("event_type label writer_id stamp_* timestamp_* export_proto_* ip_src ip_dst peer_ip_*")
+        + _names(
+            "net_* mac_* post_nat_ip_* tunnel_ip_src tunnel_ip_dst tunnel_mac_* flow_label mpls_label_*"
+        ),
+        categories=_names("ip_proto tcp_flags tos etype vlan vlan_in vlan_out iface_in iface_out tag tag2")
+        + _names("as_src as_dst peer_as_src peer_as_dst fwd_status"),
+        start=("timestamp_start",),
+        end=("timestamp_end",),
+        bytes=("bytes",),
+        packets=("packets",),
+        ports=_names("port_src port_dst"),
+    ),
+    Format(
+        "ecs",
+        signatures=(
+            _names("netflow.type netflow.exporter.version"),
+            _names("source.ip destination.ip network.transport"),
+            _names("source.ip destination.ip network.bytes"),
+        ),
+        time=_names("event.start @timestamp"),
+        ignore=_names("@metadata.* @version agent.* ecs.* host.* observer.* related.* input.* data_stream.*")
+        + _names("log.offset *.id *.ip *.mac *address event.created event.ingested event.end event.original")
+        + _names("netflow.exporter.* netflow.*time* netflow.flow_start* netflow.flow_end_*seconds")
+        + _names("netflow.*next_hop* netflow.*_prefix"),
+        categories=_names("network.iana_number netflow.protocol_identifier netflow.tcp_control_bits")
+        + _names("netflow.ip_class_of_service netflow.ingress_interface netflow.egress_interface")
+        + _names("netflow.vlan_id netflow.flow_end_reason source.as.number destination.as.number"),
+        only=("netflow.type", "netflow_flow"),
+        duration=("event.duration",),
+        duration_unit=1e-9,
+        bytes=("network.bytes",),
+        packets=("network.packets",),
+        ports=_names("source.port destination.port"),
+        replies=("destination.packets",),
+    ),
+    Format(
+        "nfstream",
+        signatures=(("bidirectional_first_seen_ms",), _names("src2dst_packets dst2src_packets")),
+        time=("bidirectional_first_seen_ms",),
+        ignore=_names("*_seen_ms *_oui"),
+        categories=_names("expiration_id protocol ip_version vlan_id tunnel_id"),
+        duration=("bidirectional_duration_ms",),
+        duration_unit=1e-3,
+        bytes=("bidirectional_bytes",),
+        packets=("bidirectional_packets",),
+        ports=_names("src_port dst_port"),
+        replies=("dst2src_packets",),
     ),
 )
+FORMATS += tuple(replace(FORMATS[0], name=kind, signatures=()) for kind in ZEEK_KINDS)
 
 
 def format_names() -> list[str]:

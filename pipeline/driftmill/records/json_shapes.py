@@ -133,11 +133,14 @@ class ShapedDecoder:
         self._widest = 0
         self._is_stale = False
         self._forget()
+        self.names = self._names
+        """The dotted names that the last `decode` accepted."""
 
     def decode(self, messages: Sequence[Any]) -> tuple[Columns, list[int]]:
         """The columns of the messages that fit the shape, and the places of those that do not."""
         if self._is_stale:
             self._settle()
+        self.names = self._names
         if len(messages) * self.width > CELLS_AT_ONCE:
             return {}, list(range(len(messages)))
         misfits: list[int] = []
@@ -169,16 +172,16 @@ class ShapedDecoder:
         names = list(self._shape.names())
         # A name met twice is a key that is now an object and now a value, or "a.b" beside {"a": {"b": 1}}.
         if len(set(names)) == len(names) and not _too_wide(len(names), self._widest):
-            self._compile(len(names))
+            self._compile(tuple(names))
         else:
             self._forget()
 
     def _forget(self) -> None:
         self._shape, self._widest = Shape(self._exact), 0
-        self._compile(0)
+        self._compile(())
 
-    def _compile(self, width: int) -> None:
-        self.width, self._is_stale = width, False
+    def _compile(self, names: tuple[str, ...]) -> None:
+        self._names, self.width, self._is_stale = names, len(names), False
         self._decode = msgspec.json.Decoder(self._shape.compile()).decode
 
 

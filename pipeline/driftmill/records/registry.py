@@ -1,17 +1,24 @@
-"""Avro and JSON Schema messages, framed as Confluent Schema Registry frames them."""
+"""Avro, JSON Schema and Protobuf messages, framed as Confluent Schema Registry frames them."""
 
+import functools
 import os
+from collections import Counter
 from typing import Any
 
 import msgspec
 
 from driftmill.errors import UserError
-from driftmill.records.rejects import Refused, RegistryUnavailable, check_size
+from driftmill.records.rejects import Refused, RegistryUnavailable
 
 USER_VARIABLE = "DRIFTMILL_REGISTRY_USERNAME"
 PASSWORD_VARIABLE = "DRIFTMILL_REGISTRY_PASSWORD"
 _HEADER_BYTES = 5
 _TIMEOUT_SECONDS = 5
+_SCHEMAS_KEPT = 256
+_TRIES = 20
+"""Of a schema for which a working registry gives a server error, before its messages are dead letters."""
+_ABOUT_THE_CLIENT = (401, 403, 407, 408, 429)
+"""Credentials and quotas, which say nothing of the message."""
 _to_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -41,39 +48,74 @@ class Registry:
             raise UserError(f"wrong setting: `schema_registry`: {error}") from error
         self._url = url
         self._read_avro = AvroDeserializer(self._client)
+        self._protobuf = functools.lru_cache(maxsize=_SCHEMAS_KEPT)(self._load_protobuf)
+        self._failures: Counter[int] = Counter()
 
     def to_json(self, message: bytes) -> bytes:
-        check_size(message)
-        schema_id = int.from_bytes(message[1:_HEADER_BYTES])
+        schema_id = int.from_bytes(message[1:_HEADER_BYTES], signed=True)
+        if schema_id < 0:
+            raise Refused("bad-schema", f"{schema_id} cannot be the id of a schema")
         try:
-            kind = self._client.get_schema(schema_id).schema_type or "AVRO"
+            return self._read(schema_id, message)
+        except Refused:
+            raise
         except Exception as error:
-            if _is_unknown_schema(error):
-                raise Refused("bad-schema", f"the registry has no schema {schema_id}") from None
-            raise self._unavailable(error) from error
+            raise self._blame(schema_id, error) from error
+
+    def _read(self, schema_id: int, message: bytes) -> bytes:
+        kind = self._client.get_schema(schema_id, fmt="serialized").schema_type or "AVRO"
         if kind == "JSON":
             # The producer has validated it, and validating again would fetch any URL that the schema names.
             return message[_HEADER_BYTES:]
-        if kind != "AVRO":
-            raise Refused("bad-schema", f"schema {schema_id} is {kind}; Avro and JSON Schema are read")
         try:
-            return _to_json(self._read_avro(message))
+            if kind == "AVRO":
+                return _to_json(self._read_avro(message))
+            if kind != "PROTOBUF":
+                raise Refused("bad-schema", f"schema {schema_id} is {kind}, which cannot be read")
+            if isinstance(schema := self._protobuf(schema_id), str):
+                raise Refused("bad-schema", schema)
+            return schema.to_json(message[_HEADER_BYTES:])
         except Exception as error:  # Bad bytes surface as nearly any exception, EOFError and IndexError too.
             # A schema that refers to others sends the reader back to the registry.
-            if _is_outage(error):
-                raise self._unavailable(error) from error
+            if isinstance(error, Refused) or _is_from_http(error):
+                raise
             raise Refused("bad-schema", f"does not match schema {schema_id}: {error!r}") from None
 
-    def _unavailable(self, error: Exception) -> RegistryUnavailable:
+    def _load_protobuf(self, schema_id: int) -> Any:
+        """The schema, or why it is unfit: a verdict is kept too, as compiling is slow."""
+        from driftmill.records.registry_protobuf import RegisteredProtobuf
+
+        def fetch(reference: Any) -> Any:
+            return self._client.get_version(reference.subject, reference.version, True, "serialized").schema
+
+        try:
+            return RegisteredProtobuf(self._client.get_schema(schema_id, fmt="serialized"), fetch)
+        except Refused as refused:
+            return refused.detail
+
+    def _blame(self, schema_id: int, error: Exception) -> Refused | RegistryUnavailable:
+        """The message is at fault if the registry says so, or fails for this schema but serves others."""
+        status, code = getattr(error, "http_status_code", 0), getattr(error, "error_code", 0)
+        if status == 404 and isinstance(code, int) and 40400 < code < 40500:
+            return Refused("bad-schema", f"the registry lacks schema {schema_id}, or one that it refers to")
+        if status >= 400 and status not in _ABOUT_THE_CLIENT and self._is_well():
+            if len(self._failures) > _SCHEMAS_KEPT:
+                self._failures.clear()
+            self._failures[schema_id] += 1
+            if status < 500 or self._failures[schema_id] > _TRIES:
+                return Refused("bad-schema", f"the registry is up, but refuses schema {schema_id}: {error}")
+        else:
+            self._failures.clear()
         return RegistryUnavailable(f"the schema registry at {self._url} does not answer: {error}")
 
+    def _is_well(self) -> bool:
+        """A wrong URL gives a 404 here too."""
+        try:
+            return isinstance(self._client.get_subjects(limit=1), list)
+        except Exception:
+            return False
 
-def _is_unknown_schema(error: Exception) -> bool:
-    """The registry's own verdict. A plain 404 comes from a wrong URL, which is no fault of the message."""
-    return getattr(error, "http_status_code", None) == 404 and getattr(error, "error_code", 0) > 40400
 
-
-def _is_outage(error: Exception) -> bool:
+def _is_from_http(error: Exception) -> bool:
     # The client is built on httpx or on httpx2, whichever is installed.
-    from_http = hasattr(error, "http_status_code") or type(error).__module__.startswith("httpx")
-    return from_http and not _is_unknown_schema(error)
+    return hasattr(error, "http_status_code") or type(error).__module__.startswith("httpx")

@@ -18,6 +18,7 @@ Cause = Literal[
     "bad-label",
     "broken-arrow",
     "bad-schema",
+    "no-record",
 ]
 _DETAIL_LENGTH = 200
 _ZEEK_ENDPOINTS = {"orig_h", "orig_p", "resp_h", "resp_p"}
@@ -43,6 +44,15 @@ class Refused(Exception):
 
     def at(self, index: int) -> Reject:
         return Reject(index, self.cause, self.detail)
+
+
+class PassedOver(Exception):
+    """A sound message that holds no row, such as a delete."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        """One of the code's own words, never text from a record."""
+        super().__init__(kind)
 
 
 class RegistryUnavailable(Exception):

@@ -94,7 +94,9 @@ def assign_roles(names: Names, fields: Fields) -> Roles:
         ]
         for name in covered(choices, names)
     }
-    labels = named(fields.label, names)
+    labels = (
+        [] if fields.label in known.tags and fields.label == Fields().label else named(fields.label, names)
+    )
     if known is not PLAIN:
         labels += [name for name in spelled(known.labels) if name not in declared]
     giveaways = spelled(known.labels + known.other_labels + PLAIN.other_labels)

@@ -63,7 +63,8 @@ def _summary(survey: "Survey") -> list[str]:
     source = survey.source
     lines = [f"format    {'; '.join([source.format, *source.notes])}", f"rows      {survey.rows:,}"]
     if source.passed_over:
-        lines.append(f"          and {source.passed_over:,} other events, passed over")
+        kinds = ", ".join(f"{kind} {count:,}" for kind, count in source.passed_kinds.most_common())
+        lines.append(f"          and {source.passed_over:,} other events, passed over: {kinds}")
     lines.append(f"rejected  {source.rejected:,}")
     for reject in source.first_rejects:
         place = " ".join(f"{key} {value}" for key, value in reject.items() if key != "cause")

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from driftmill.cli.options import carry_option, entity_option, text_option, time_option
+from driftmill.cli.options import (
+    ENCODING_KEYS,
+    carry_option,
+    encoding_options,
+    entity_option,
+    text_option,
+    time_option,
+)
 from driftmill.config import MOST_ENTITIES, Fields
 from driftmill.errors import UserError
 from driftmill.records.formats import format_names
@@ -21,7 +28,17 @@ Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 _READING_KEYS = ("label", "id", "encoding", "separator", "header", "decimal")
-_ROLE_KEYS = ("ignore", "categories", "numbers", "text", "format", "time", "entities", "carry")
+_ROLE_KEYS: tuple[str, ...] = (
+    "ignore",
+    "categories",
+    "numbers",
+    "text",
+    "format",
+    "time",
+    "entities",
+    "carry",
+)
+_ROLE_KEYS += ENCODING_KEYS
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 shuffle_option = click.option(
@@ -51,6 +68,9 @@ class File:
     time: str | None = None
     entities: tuple[str, ...] = ()
     carry: tuple[str, ...] = ()
+    record: str | None = None
+    protobuf: str | None = None
+    protobuf_message: str | None = None
 
     def over(self, fields: Fields) -> Fields:
         """The flags laid over these settings."""
@@ -67,6 +87,9 @@ class File:
             time=self.time or fields.time,
             entities=self.entities or fields.entities,
             carry=fields.carry + self.carry,
+            record=self.record or fields.record,
+            protobuf=self.protobuf or fields.protobuf,
+            protobuf_message=self.protobuf_message or fields.protobuf_message,
         )
 
     def open(
@@ -110,6 +133,7 @@ _ROLES: list[Decorator] = [
     time_option,
     entity_option,
     carry_option,
+    encoding_options,
 ]
 
 

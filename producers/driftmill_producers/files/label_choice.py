@@ -40,6 +40,7 @@ def choose_label(wanted: str | None, fields: Fields, reading: Reading, sample: l
     if roles.format is not PLAIN and roles.labels:
         return LabelChoice(roles.labels[0], f"as the {roles.format.name} format has it")
     candidates = [name for name in reversed(names) if fold(name) in LABEL_NAMES and name not in fields.ignore]
+    candidates = [name for name in candidates if name not in roles.format.tags]
     typed = (*fields.categories, *fields.numbers, *fields.text)
     untyped = [name for name in candidates if name not in typed]
     called = {fold(name): name for name in untyped or candidates}

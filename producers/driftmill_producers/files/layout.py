@@ -31,7 +31,6 @@ _SAMPLE_LINES = 300
 _TITLE_ROWS = 10
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 """In a tie the earlier wins, as it is the less likely to stand inside a cell."""
-_PROTOCOLS = {"tcp", "udp", "icmp"}
 
 
 def read_csv(lines: Lines, dialect: Dialect, rejects: Rejects) -> Reading:
@@ -201,8 +200,9 @@ def _refuse_misfit_header(above: list[Record], width: int) -> None:
 def _published_names(rows: list[list[str]], width: int) -> tuple[str, ...]:
     """The column names of a format that is published without them."""
     for known in FORMATS:
+        column, pattern = known.telling_column
         for names in known.headerless:
-            if len(names) == width and any(fold(row[known.protocol_column]) in _PROTOCOLS for row in rows):
+            if len(names) == width and any(re.fullmatch(pattern, fold(row[column])) for row in rows):
                 return names
     return ()
 

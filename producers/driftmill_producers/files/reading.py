@@ -1,6 +1,7 @@
 """What every reader is given, and what it gives back."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -28,6 +29,8 @@ class Rejects:
     count: int = 0
     first: list[tuple[int, str]] = field(default_factory=list)
     """Line number and cause of the earliest few."""
+    passed_over: Counter[str] = field(default_factory=Counter)
+    """Sound records that give no row, by kind. They are not among the rejects."""
 
     def add(self, line: int, cause: str) -> None:
         self.count += 1

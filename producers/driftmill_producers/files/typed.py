@@ -1,6 +1,7 @@
-"""Files whose values have types of their own: JSON Lines and Parquet."""
+"""Files whose values have types of their own: JSON Lines, Protobuf and Parquet."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import BinaryIO
 
 import numpy as np
@@ -10,33 +11,76 @@ from driftmill import limits
 from driftmill.config import Fields
 from driftmill.errors import UserError
 from driftmill.records.columns import table_columns
-from driftmill.records.json_objects import dense_runs, flatten, parse_object
-from driftmill.records.rejects import Refused
+from driftmill.records.json_objects import dense_runs
+from driftmill.records.opening import Opener
+from driftmill.records.rejects import PassedOver, Refused
 from driftmill.rows import objects
 from driftmill_producers.files.lines import Lines
 from driftmill_producers.files.reading import Block, Reading, Rejects, to_table
 
 _PARQUET_CELLS = 256 * 1024
+_PROTOBUF_MESSAGES = 1000
+
+Messages = list[tuple[int, bytes]]
+"""Each after the number of its line."""
 
 
-def read_json_lines(lines: Lines, fields: Fields, rejects: Rejects) -> Reading:
-    return Reading("jsonl", _json_blocks(lines, fields, rejects))
+def read_json_lines(lines: Lines, opener: Opener, fields: Fields, rejects: Rejects) -> Reading:
+    def groups() -> Iterator[Messages]:
+        while text := lines.peek():
+            messages = [
+                (number, line.encode()) for number, line in enumerate(text, lines.number) if line.strip()
+            ]
+            lines.skip(len(text))
+            yield messages
+
+    notes: list[str] = []
+    return Reading("jsonl", _blocks(groups(), opener, fields, rejects, notes), notes=notes)
 
 
-def _json_blocks(lines: Lines, fields: Fields, rejects: Rejects) -> Iterator[Block]:
-    """By the worker's own parser, so that a line is rejected just where a message would be."""
-    while text := lines.peek():
+def read_protobuf(stream: BinaryIO, opener: Opener, fields: Fields, rejects: Rejects) -> Reading:
+    """Messages end to end, each after its length. A message's number stands for its line."""
+
+    def groups() -> Iterator[Messages]:
+        numbered = enumerate(_delimited(stream, has_newlines=fields.format == "goflow2"), 1)
+        while messages := list(islice(numbered, _PROTOBUF_MESSAGES)):
+            yield messages
+
+    notes: list[str] = []
+    return Reading("protobuf", _blocks(groups(), opener, fields, rejects, notes), notes=notes)
+
+
+def _delimited(stream: BinaryIO, has_newlines: bool) -> Iterator[bytes]:
+    from driftmill.records.protobuf import read_varint
+
+    while prefix := stream.read(1):
+        # goflow2 writes a newline after each flow, and no flow is as short as that byte would say.
+        if has_newlines and prefix == b"\n":
+            continue
+        while prefix[-1] >= 0x80 and len(prefix) < 5 and (more := stream.read(1)):
+            prefix += more
+        length = read_varint(prefix)[0]
+        if not 0 <= length <= limits.RECORD_BYTES or len(body := stream.read(length)) < length:
+            raise UserError("it is cut short, or is not Protobuf messages that each follow their length")
+        yield prefix + body
+
+
+def _blocks(
+    groups: Iterator[Messages], opener: Opener, fields: Fields, rejects: Rejects, notes: list[str]
+) -> Iterator[Block]:
+    """By the worker's own code, so that a line is unwrapped or rejected just where a message would be."""
+    for messages in groups:
         records, numbers = [], []
-        for number, line in enumerate(text, lines.number):
-            if not line.strip():
-                continue
+        for number, message in messages:
             try:
-                records.append(flatten(parse_object(line.encode())[0], fields))
+                records.append(opener.flat_record(message))
             except Refused as refused:
                 rejects.add(number, f"{refused.cause}: {refused.detail}")
+            except PassedOver as passed:
+                rejects.passed_over[passed.kind] += 1
             else:
                 numbers.append(number)
-        lines.skip(len(text))
+        notes += [note for note in opener.envelopes.notes() if note not in notes]
         for part in dense_runs(records):
             run = records[part]
             # A table with no columns would have no rows either.
