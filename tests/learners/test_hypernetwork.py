@@ -138,7 +138,7 @@ def test_rules_name_fields_in_raw_units_and_tell_the_truth():
     labels = np.where((size > 3000) & (proto == "udp"), "flood", "normal")
     operator = operator_for("hypernetwork", mode="raw")
     outputs(operator, batch_of(np.column_stack([size, port]), labels, ["size", "port"], proto=proto.tolist()))
-    rules = operator.learner.rules(6)
+    rules = operator.task.describe(operator.model)["rules"][:6]
     assert len(set(rules)) == 6
     assert any("then flood" in rule and "size" in rule and "proto" in rule for rule in rules)
     for rule in rules:
