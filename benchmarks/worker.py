@@ -14,7 +14,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks import rig, tables
 from benchmarks.report import publish, spread, table
-from driftmill.config import OperatorConfig, Topics
+from driftmill.config import Topics
 from driftmill.kafka.connection import consumer_settings
 from driftmill.kafka.topics import ensure_topics
 from tests.pipeline import Worker, configured, send
@@ -75,7 +75,7 @@ class Bench:
             **source, partitions=options.get("partitions", 1), rows=options.pop("backlog", ROWS)
         )
         config = rig.new_config(self.address, topics=Topics(records=records), **options)
-        config = configured(config, OperatorConfig(learner=learner))
+        config = configured(config, *config.operators or [learner])
         if source.get("form") == "arrow":
             config = msgspec.structs.replace(config, prediction_format="arrow")
         with contextlib.ExitStack() as stack:

@@ -1,7 +1,12 @@
-"""Turns a round of messages from a public topic into log entries, each bound for one partition."""
+"""Turns a round of messages from a public topic into log entries, each bound for one partition.
+
+Messages are decoded a step at a time and dealt a round at a time, so that each partition gets large blocks.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import chain, groupby
+from typing import Any
 
 import numpy as np
 from confluent_kafka import Message
@@ -17,10 +22,12 @@ _BLOCK_BYTES = 750_000
 
 
 @dataclass(eq=False)
-class Blocks:
-    entries: list[tuple[int, Entry]] = field(default_factory=list)
-    rejects: list[Reject] = field(default_factory=list)
-    accepted: int = 0
+class Step:
+    messages: list[Message]
+    decoded: Any
+    """What the topic's decoder made of them."""
+    rejects: list[Reject]
+    accepted: int
     passed_over: int = 0
 
 
@@ -34,20 +41,22 @@ class RecordBlocks:
         self._partitions = partitions
         self._sharing = Sharing(partitions)
 
-    def __call__(self, messages: list[Message], now: float) -> Blocks:
+    def decode(self, messages: list[Message]) -> Step:
         decoded = self._decoder.decode(list(map(Message.value, messages)), lambda i: position(messages[i]))
-        blocks = Blocks([], decoded.rejects, sum(map(len, decoded.batches)), decoded.passed_over)
-        for batch in decoded.batches:
-            if self._partitions == 1:
-                blocks.entries += ((0, Records(now, block)) for block in _cut(batch))
-                continue
+        return Step(messages, decoded, decoded.rejects, sum(map(len, decoded.batches)), decoded.passed_over)
+
+    def deal(self, steps: list[Step], now: float) -> Iterator[tuple[int, Entry]]:
+        batches = chain.from_iterable(step.decoded.batches for step in steps)
+        if self._partitions == 1:
+            yield from ((0, Records(now, block)) for batch in batches for block in _cut(batch))
+            return
+        for _, alike in groupby(batches, lambda each: (each.rows.number_names, each.rows.category_names)):
+            batch = Batch.join(list(alike))
             homes = partition_of(batch.ids.tolist(), self._partitions)
             for partition, block, is_copy in self._sharing.deal(batch, homes):
                 for part in _cut(block):
                     fair = np.ones(len(part), bool)
-                    entry = Labelled(now, part, fair, ELSEWHERE) if is_copy else Records(now, part)
-                    blocks.entries.append((partition, entry))
-        return blocks
+                    yield partition, Labelled(now, part, fair, ELSEWHERE) if is_copy else Records(now, part)
 
 
 def _cut(batch: Batch) -> Iterator[Batch]:
@@ -62,12 +71,16 @@ class LabelBlocks:
         self._decoder = LabelDecoder(config.fields, config.schema_registry)
         self._partitions = partitions
 
-    def __call__(self, messages: list[Message], now: float) -> Blocks:
+    def decode(self, messages: list[Message]) -> Step:
         decoded = self._decoder.decode(list(map(Message.value, messages)))
+        return Step(messages, decoded, decoded.rejects, len(decoded.ids))
+
+    def deal(self, steps: list[Step], now: float) -> Iterator[tuple[int, Entry]]:
         entries: dict[int, Labels] = {}
-        homes = partition_of(decoded.ids, self._partitions).tolist()
-        for home, row_id, label in zip(homes, decoded.ids, decoded.labels, strict=True):
-            entry = entries.get(home) or entries.setdefault(home, Labels(now, [], []))
-            entry.ids.append(row_id)
-            entry.labels.append(label)
-        return Blocks(list(entries.items()), decoded.rejects, len(decoded.ids))
+        for decoded in (step.decoded for step in steps):
+            homes = partition_of(decoded.ids, self._partitions).tolist()
+            for home, row_id, label in zip(homes, decoded.ids, decoded.labels, strict=True):
+                entry = entries.get(home) or entries.setdefault(home, Labels(now, [], []))
+                entry.ids.append(row_id)
+                entry.labels.append(label)
+        yield from entries.items()

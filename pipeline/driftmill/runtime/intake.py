@@ -14,7 +14,7 @@ from driftmill.kafka.store import SESSION_SECONDS
 from driftmill.kafka.transactions import PATIENCE_SECONDS, TransactionalProducer
 from driftmill.kafka.writes import Writes
 from driftmill.records.decoder import RegistryUnavailable
-from driftmill.runtime.blocks import Blocks, LabelBlocks, RecordBlocks
+from driftmill.runtime.blocks import LabelBlocks, RecordBlocks, Step
 from driftmill.runtime.compute_lock import COMPUTE_LOCK
 from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.delivery import SINCE
@@ -22,7 +22,7 @@ from driftmill.runtime.steps import StepReader
 from driftmill.runtime.throttle import Throttle
 
 _ROUND_SECONDS = 0.05
-_ROUND_ROWS = 6000
+_ROUND_ROWS, _ROUND_ROWS_A_PARTITION, _MOST_ROUND_ROWS = 6000, 1500, 14_000
 _ROUND_STEPS = 16
 _HELD_POLL_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
@@ -40,7 +40,10 @@ class Intake:
         self._context, self._kind, self._hold = context, kind, hold
         self._topic: str = getattr(context.config.topic_names(), kind)
         self._group = f"{context.config.name}.intake.{kind}"
-        self._convert = (RecordBlocks if kind == "records" else LabelBlocks)(
+        self._round_rows = min(
+            max(_ROUND_ROWS, _ROUND_ROWS_A_PARTITION * context.partitions), _MOST_ROUND_ROWS
+        )
+        self._blocks = (RecordBlocks if kind == "records" else LabelBlocks)(
             context.config, context.partitions
         )
         self._producer: TransactionalProducer | None = None
@@ -89,17 +92,17 @@ class Intake:
                 return
         self.is_held = held
         # Even a held consumer must poll, or it would stall a rebalance.
-        pending: list[tuple[list[Message], Blocks]] = []
+        pending: list[Step] = []
         rows = 0
         while messages := self._reader.take(consumer, 0 if pending else _ROUND_SECONDS, just_one=held):
             if self._adrift:
                 break
             with nullcontext() if self._context.config.schema_registry else COMPUTE_LOCK:
-                blocks = self._convert(messages, time.time())
-            pending.append((messages, blocks))
-            rows += max(blocks.accepted, len(messages))
-            is_full = rows >= _ROUND_ROWS or len(pending) == _ROUND_STEPS
-            if held or not self._reader.has_more(blocks.accepted) or is_full:
+                step = self._blocks.decode(messages)
+            pending.append(step)
+            rows += max(step.accepted, len(messages))
+            is_full = rows >= self._round_rows or len(pending) == _ROUND_STEPS
+            if held or not self._reader.has_more(step.accepted) or is_full:
                 break
         # A round that a rebalance cut across may mix two assignments, so it is read again.
         if self._adrift:
@@ -136,21 +139,21 @@ class Intake:
         self._adrift, self.problem = False, None
 
     def _commit(
-        self, consumer: Consumer, producer: TransactionalProducer, pending: list[tuple[list[Message], Blocks]]
+        self, consumer: Consumer, producer: TransactionalProducer, pending: list[Step]
     ) -> dict[int, int]:
         """Returns the last offset written on each partition of the log."""
         read: dict[Any, Message] = {}
-        for messages, _ in pending:
-            read.update(zip(map(Message.partition, messages), messages, strict=True))
+        for step in pending:
+            read.update(zip(map(Message.partition, step.messages), step.messages, strict=True))
         offsets = [TopicPartition(self._topic, key, (last.offset() or 0) + 1) for key, last in read.items()]
         writes = Writes(self._context.config.topic_names())
+        headers = [(SINCE, str(max(pending[0].messages[0].timestamp()[1], 0) or "").encode())]
         with COMPUTE_LOCK:
-            for messages, blocks in pending:
-                headers = [(SINCE, str(max(messages[0].timestamp()[1], 0) or "").encode())]
-                for partition, entry in blocks.entries:
-                    writes.append(entry, [partition], headers=headers)
-                for reject in blocks.rejects:
-                    source = messages[reject.index]
+            for partition, entry in self._blocks.deal(pending, time.time()):
+                writes.append(entry, [partition], headers=headers)
+            for step in pending:
+                for reject in step.rejects:
+                    source = step.messages[reject.index]
                     writes.dead_letter(
                         source.value(),
                         source.key(),
@@ -161,9 +164,9 @@ class Intake:
                         offset=source.offset(),
                     )
         producer.commit(writes, [(consumer, offsets)])
-        for _, blocks in pending:
-            self._context.telemetry.count_intake(self._kind, blocks.accepted, blocks.passed_over)
-            for reject in blocks.rejects:
+        for step in pending:
+            self._context.telemetry.count_intake(self._kind, step.accepted, step.passed_over)
+            for reject in step.rejects:
                 self._context.telemetry.count_dead_letter(reject.cause)
         return dict(producer.appended)
 
