@@ -51,7 +51,7 @@ class Board:
 
         def rank(operator: str) -> tuple[bool, bool, str]:
             last = histories[operator][-1]
-            return last.clusters is not None, not last.counts.get("labels_requested"), operator
+            return not last.takes_labels, not last.counts.get("labels_requested"), operator
 
         return {operator: histories[operator] for operator in sorted(histories, key=rank)}
 

@@ -6,13 +6,14 @@ from confluent_kafka import Message
 
 from driftmill.events import DriftEvent, Status
 from driftmill_consumers.board import DRIFTS_KEPT, Board
+from driftmill_consumers.dead_letters import DeadLetters
 from driftmill_consumers.reader import Reader, decode, from_start, last
 
 _RECENT_STATUSES = 5000
 
 
 class Follower:
-    def __init__(self, reader: Reader, whole: bool = False) -> None:
+    def __init__(self, reader: Reader, whole: bool = False, dead_letters: bool = False) -> None:
         """Reads what has been said so far: the latest part, or with `whole` all that Kafka has kept."""
         self.board = Board(whole)
         self._topics = topics = reader.config.topic_names()
@@ -20,6 +21,7 @@ class Follower:
         reader.join(topics.status, from_start if whole else last(_RECENT_STATUSES))
         # Every other offset may be a transaction marker.
         reader.join(topics.drift, last(2 * DRIFTS_KEPT))
+        self.dead_letters = DeadLetters(reader) if dead_letters else None
         self.take(reader.backlog())
 
     def take(self, messages: Iterable[Message]) -> None:
@@ -29,5 +31,7 @@ class Follower:
                 event = decode(message, Status)
             elif message.topic() == self._topics.drift:
                 event = decode(message, DriftEvent)
+            elif self.dead_letters:
+                self.dead_letters.add(message)
             if event:
                 self.board.add(event)

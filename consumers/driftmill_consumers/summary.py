@@ -37,6 +37,9 @@ class Summary:
     lag: int
     clusters: int | None
     """Of the partition that has most; None for a classifier."""
+    takes_labels: bool
+    waiting: list[str]
+    """What holds up any of its workers."""
     times: np.ndarray
     curves: dict[str, np.ndarray]
     """Some of the counts, as they stood at each of the times."""
@@ -78,6 +81,8 @@ def summarise(history: Sequence[Status]) -> Summary:
         pending=sum(status.pending for status in latest),
         lag=sum(status.lag for status in latest),
         clusters=max(clusters, default=None),
+        takes_labels=history[-1].takes_labels,
+        waiting=sorted({cause for status in latest for cause in status.waiting}),
         times=np.array([status.time for status in history]),
         curves=dict(zip(_FOLLOWED, _curves(history).T, strict=True)),
     )

@@ -11,21 +11,34 @@ from rich.text import Text
 
 from driftmill.events import ALARM_KINDS, DriftEvent
 from driftmill_consumers import drawing
+from driftmill_consumers.dead_letters import DeadLetters
 from driftmill_consumers.drawing import COLOURS, GUTTER, plain
 from driftmill_consumers.summary import Summary, percent
 
 _RATE_SECONDS = 5.0
 _IDLE_SECONDS = 10.0
 _LISTED_EVENTS = 3
+_LISTED_CAUSES = 5
 _NOTE = "Scored on unasked and randomly requested labels only; chosen ones are biased."
 
 
 def view(
-    name: str, summaries: list[Summary], drifts: Sequence[DriftEvent], now: float, width: int, height: int
+    name: str,
+    summaries: list[Summary],
+    drifts: Sequence[DriftEvent],
+    now: float,
+    width: int,
+    height: int,
+    dead_letters: DeadLetters | None = None,
 ) -> RenderableType:
     title = plain(f"Pipeline {name}", "bold")
+    troubles = _troubles(summaries, dead_letters)
     if not summaries:
-        return Group(title, Text("No operator has reported in the last day. Are a worker and records there?"))
+        return Group(
+            title,
+            *troubles,
+            Text("No operator has reported in the last day. Are a worker and records there?"),
+        )
     first, by_name = summaries[0], {summary.operator: summary for summary in summaries}
     title.append(f"   {_activity(summaries, now)}", "not bold")
     events = sorted((event for event in drifts if event.operator in by_name), key=lambda event: event.time)
@@ -37,15 +50,18 @@ def view(
     head: list[RenderableType] = [
         title,
         plain(_labels(summaries)),
+        *troubles,
         "",
         _scores(summaries),
         Text(_NOTE, "dim"),
     ]
-    lines = int(np.clip(height - len(summaries) - 17, 3, 10))
+    lines = int(np.clip(height - len(summaries) - len(troubles) - 17, 3, 10))
     return Group(*head, *_history(first, events, width, lines), *listed)
 
 
-def figures(summaries: list[Summary], drifts: Sequence[DriftEvent]) -> dict[str, Any]:
+def figures(
+    summaries: list[Summary], drifts: Sequence[DriftEvent], dead_letters: DeadLetters | None = None
+) -> dict[str, Any]:
     """The same as one JSON object."""
     operators = {
         summary.operator: {
@@ -56,11 +72,29 @@ def figures(summaries: list[Summary], drifts: Sequence[DriftEvent]) -> dict[str,
             "total": summary.total,
             "pending": summary.pending,
             "lag": summary.lag,
+            "waiting": summary.waiting,
             "clusters": summary.clusters,
         }
         for summary in summaries
     }
-    return msgspec.to_builtins({"operators": operators, "drifts": list(drifts)})
+    refused = (
+        {"dead_letters": dead_letters.by_cause(), "older_dead_letters": not dead_letters.are_all}
+        if dead_letters
+        else {}
+    )
+    return msgspec.to_builtins({"operators": operators, "drifts": list(drifts), **refused})
+
+
+def _troubles(summaries: list[Summary], dead_letters: DeadLetters | None) -> list[Text]:
+    lines = [f"Waiting: {cause}" for cause in sorted({cause for each in summaries for cause in each.waiting})]
+    if dead_letters and (causes := dead_letters.by_cause()):
+        listed = [f"{count:,} {cause}" for cause, count in causes.items()][:_LISTED_CAUSES]
+        if others := sum(list(causes.values())[_LISTED_CAUSES:]):
+            listed.append(f"{others:,} others")
+        lines.append(
+            f"{'Dead letters' if dead_letters.are_all else 'Newest dead letters'}: {', '.join(listed)}"
+        )
+    return [plain(line, "yellow") for line in lines]
 
 
 def _activity(summaries: list[Summary], now: float) -> str:
@@ -68,11 +102,15 @@ def _activity(summaries: list[Summary], now: float) -> str:
     times, rows = ahead.times, ahead.curves["predictions"]
     lag = max(summary.lag for summary in summaries)
     parts = [f"{rows[-1]:,.0f} records"]
-    if now - times[-1] > _IDLE_SECONDS:
+    if times[-1] and now - times[-1] > _IDLE_SECONDS:
         parts.append(f"last activity {_duration(now - times[-1])} ago")
     elif span := min(np.ptp(times), _RATE_SECONDS):
         parts.append(f"{(rows[-1] - np.interp(times[-1] - span, times, rows)) / span:,.0f} a second")
-    return "   ".join([*parts, f"lag {lag:,} blocks" if lag else "no lag"])
+    if lag:
+        parts.append(f"lag {lag:,} blocks")
+    elif not any(summary.waiting for summary in summaries):
+        parts.append("no lag")
+    return "   ".join(parts)
 
 
 def _duration(seconds: float) -> str:

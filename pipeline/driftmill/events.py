@@ -94,8 +94,15 @@ class Status(Struct, kw_only=True):
     """Log entries not yet read."""
     waiting: list[str] = field(default_factory=list)
     """What holds up its worker, such as kernels that are being compiled."""
+    task: str = ""
+    takes_labels: bool = True
     warnings: list[str] = field(default_factory=list)
     """What its worker sees in the data that could make the scores mislead."""
+
+    def __post_init__(self) -> None:
+        # Version 0.1 named no task, and only its clusterers took no labels.
+        if not self.task and self.clusters is not None:
+            self.takes_labels = False
 
 
 COUNTS = {

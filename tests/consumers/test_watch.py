@@ -41,6 +41,14 @@ def test_silence_clusterers_and_a_first_status_are_shown():
     assert "7 clusters" in drawn([[replace(history()[0], clusters=7)]])
 
 
+def test_a_wait_is_named_in_place_of_no_lag():
+    assert "no lag" in drawn([history()])
+    screen = drawn([[replace(history()[0], waiting=["compiling kernels"], time=0.0)]], now=1e9)
+    assert "Waiting: compiling kernels" in screen
+    assert "no lag" not in screen
+    assert "ago" not in screen
+
+
 def test_it_follows_the_topics_on_a_terminal_until_stopped(config):
     send(config, "status", history()[:5])
     send(config, "drift", [])
@@ -61,9 +69,11 @@ def test_it_reads_a_real_worker(config):
         return operators["elm"]["counts"] if operators else {}
 
     with Worker(configured(config, "elm", partitions=2)):
-        send(config, "records", blobs(1000))
+        send(config, "records", [b"{", b"[1]", b"}", *blobs(1000)])
         wait_until(lambda: counts().get("labels_learned") == 1000)
-    assert "1,000 records" in driftmill("watch", *address(config)).stdout
+    screen = driftmill("watch", *address(config)).stdout
+    assert "1,000 records" in screen
+    assert "Dead letters: 2 broken-json, 1 not-an-object" in screen
 
 
 @pytest.mark.parametrize("command", [["watch"], ["report"], ["export", "out"]])

@@ -100,6 +100,6 @@ def test_few_labels_reach_every_partition():
 
 
 def test_copies_are_bounded_where_every_row_has_a_label():
-    assert (
-        SAVED_COPIES <= max(dealt(200_000, ["a"] * 200_000).values()) <= SAVED_COPIES + COPIES_A_ROW * 50_000
-    )
+    assert set(dealt(200_000, ["a"] * 200_000).values()) == {SAVED_COPIES}
+    half = dealt(200_000, ["a" if i % 8 < 4 else None for i in range(200_000)])
+    assert SAVED_COPIES + 10_000 < max(half.values()) <= SAVED_COPIES + COPIES_A_ROW * 25_000

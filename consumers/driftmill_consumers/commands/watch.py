@@ -15,7 +15,7 @@ from driftmill_consumers.stopping import stop_at_once
 @pipeline_options
 @json_option
 def watch(config: Config, as_json: bool) -> None:
-    """Show a pipeline's accuracy, labels and drift, live.
+    """Show a pipeline's accuracy, labels, drift and dead letters, live.
 
     Into a pipe or a file it prints the view once and ends.
     """
@@ -34,14 +34,14 @@ def _watch(config: Config, as_json: bool) -> None:
 
     console = Console()
     with Reader(config) as reader:
-        follower = Follower(reader)
-        board = follower.board
+        follower = Follower(reader, dead_letters=True)
+        board, refused = follower.board, follower.dead_letters
 
         def current() -> RenderableType:
-            return view(config.name, board.summaries(), board.drifts, time.time(), *console.size)
+            return view(config.name, board.summaries(), board.drifts, time.time(), *console.size, refused)
 
         if as_json:
-            click.echo(json.dumps(figures(board.summaries(), board.drifts)))
+            click.echo(json.dumps(figures(board.summaries(), board.drifts, refused)))
         elif not console.is_interactive:
             console.print(current())
         else:

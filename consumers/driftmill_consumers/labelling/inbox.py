@@ -122,5 +122,5 @@ class Inbox:
                 self.queue.add_claim(claim)
             elif topic == self._topics.status and (status := decode(message, Status)):
                 sizes = status.predicted | {name: sum(row.values()) for name, row in status.confusion.items()}
-                for name in sizes.keys() - {OTHER} if status.clusters is None else ():
+                for name in sizes.keys() - {OTHER} if status.takes_labels else ():
                     self.menu.add_name(name, sizes[name])

@@ -79,7 +79,7 @@ class Sections:
         return _section("Operators", note, table(headings, rows, "operators"))
 
     def labels(self) -> Html:
-        title, learners = "Label spend", [summary for summary in self.summaries if summary.clusters is None]
+        title, learners = "Label spend", [summary for summary in self.summaries if summary.takes_labels]
         if not learners:
             return _NOTHING
         rows = []

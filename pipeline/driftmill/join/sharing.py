@@ -8,8 +8,8 @@ from driftmill.rows import Batch
 from driftmill.token_bucket import TokenBucket
 
 COPIES_A_ROW = 0.5
-"""Copies that a partition takes for each row of its own, bounding the cost where every row has a label."""
-SAVED_COPIES = 20_000
+"""Copies that a partition takes for each of its own rows that has no label. It learns the others anyway."""
+SAVED_COPIES = 10_000
 """What a partition starts with and can save up, so that a young model gets every label."""
 _STEP_ROWS = 200
 
@@ -22,13 +22,14 @@ class Sharing:
         """Yields a partition, rows for it, and whether they are copies to learn only."""
         labelled = batch.is_labelled()
         # Short steps bring a label to the other partitions about when its own learns it.
-        step = _STEP_ROWS * len(self._copies) if labelled.any() else max(len(batch), 1)
+        is_shared = labelled.any() and (not labelled.all() or any(each.credit >= 1 for each in self._copies))
+        step = _STEP_ROWS * len(self._copies) if is_shared else max(len(batch), 1)
         for start in range(0, len(batch), step):
             which = slice(start, start + step)
             for partition, copies in enumerate(self._copies):
                 own = start + np.flatnonzero(homes[which] == partition)
                 others = start + np.flatnonzero(labelled[which] & (homes[which] != partition))
-                copies.earn(COPIES_A_ROW * len(own))
+                copies.earn(COPIES_A_ROW * int((~labelled[own]).sum()))
                 if len(others) > copies.credit:
                     others = others[np.linspace(0, len(others) - 1, int(copies.credit)).astype(int)]
                 copies.spend(len(others))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ _UNSENT_ROWS = 30_000
 _UNSENT_ENTRIES = 1000
 _REPLAY_SECONDS = 2.0
 """Work since the last snapshots that calls for more, since a restart would have to repeat it."""
+_WORK_A_SNAPSHOT = 40
+"""Yet never less work than this many times what the last ones cost."""
 _IDLE_SNAPSHOT_SECONDS = 3600.0
 
 log = logging.getLogger(__name__)
@@ -88,6 +91,11 @@ class Processor:
     def _is_reading(self) -> bool:
         return self.committer.is_usable and not self._closing
 
+    @property
+    def _spread(self) -> float:
+        """A worker's partitions share its core. Half of that burden goes to cost, and half to delay."""
+        return math.sqrt(max(self._held(), 1))
+
     def _running(self) -> list[Progress]:
         """A fold that raised may be half changed, so it is neither asked nor saved."""
         return [each for each in self.stages.values() if not each.failure]
@@ -148,7 +156,7 @@ class Processor:
             is_busy, committed_at = self._next.rows * held > _BUSY_ROWS_A_SECOND * (now - committed_at), now
             await self._commit(final)
             if not self._closing:
-                await asyncio.sleep(_BUSY_GAP_SECONDS * held**0.5 if is_busy else _COMMIT_GAP_SECONDS)
+                await asyncio.sleep(_BUSY_GAP_SECONDS * self._spread if is_busy else _COMMIT_GAP_SECONDS)
         self._room.set()
 
     async def _commit(self, final: bool) -> None:
@@ -165,7 +173,7 @@ class Processor:
     def _snapshot_if_due(self, final: bool) -> None:
         """All stages at once, so that a replay gives each the outputs of the earlier ones again."""
         age = time.monotonic() - self._saved_at
-        costly = self._work > max(_REPLAY_SECONDS / self._context.partitions, 20 * self._snapshot_cost)
+        costly = self._work > max(_REPLAY_SECONDS / self._spread, _WORK_A_SNAPSHOT * self._snapshot_cost)
         is_due = final or costly or self._next.snapshots or age > self._context.config.snapshot_seconds
         # Even an idle fold is saved now and then, or retention would pass its snapshot by.
         due = [each for each in self._live() if (is_due and each.has_changed) or age > _IDLE_SNAPSHOT_SECONDS]

@@ -10,7 +10,7 @@ from driftmill.errors import UserError
 from driftmill.kafka.connection import REACH_SECONDS, connect
 from driftmill.kafka.store import JOINER, FencedWriter, ProgressGroup, read_snapshots, workers_group
 from driftmill.kafka.writes import Writes
-from driftmill.learners.base import Learner
+from driftmill.tasks.base import Predictor
 from driftmill.wire.saved import Description, Saved, pack
 from driftmill.wire.snapshots import SLOTS, assemble, operator_of
 
@@ -44,9 +44,9 @@ def newest_snapshot(config: Config, name: str, partition: int) -> Saved:
 
 
 def replace_model(
-    config: Config, name: str, operator: OperatorConfig | None, learner: Learner | None
+    config: Config, name: str, operator: OperatorConfig | None, predictor: Predictor | None
 ) -> bool:
-    """Puts this learner, or none, in the fold's place on every partition, from where it has emitted on.
+    """Puts this predictor, or none, in the fold's place on every partition, from where it has emitted on.
 
     Says whether the pipeline knew the name.
     """
@@ -63,7 +63,7 @@ def replace_model(
                 messages = read_snapshots(config, partition, [name, JOINER])
                 own, joiner = assemble(name, messages)[0], assemble(JOINER, messages)[0]
                 is_known |= writer.emitted[name] is not None or name in map(operator_of, messages)
-                if learner is None and not is_known:
+                if predictor is None and not is_known:
                     raise UserError(
                         f"{name!r} has no model to reset; `driftmill model list` shows those that do"
                     )
@@ -87,6 +87,6 @@ def replace_model(
                         partitions=partitions,
                         sequence=sequence,
                     )
-                    writer.add_snapshot(writes, name, sequence, pack(description, state.dumps(learner)))
+                    writer.add_snapshot(writes, name, sequence, pack(description, state.dumps(predictor)))
                 writer.commit(writes, {name: offset})
     return is_known

@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from driftmill.config import OperatorConfig
+from driftmill.config import DEFAULT_PENDING_ROWS, OperatorConfig
 from driftmill.entries import Asked, Entry, Tick
 from driftmill.errors import UserError
 from driftmill.events import Status
@@ -17,7 +16,7 @@ from driftmill.learners.base import Learner
 from driftmill.learners.registry import learner_class
 from driftmill.models import first_learner, load_state
 from driftmill.operator import Operator, Output
-from driftmill.rows import Batch, as_text, texts
+from driftmill.rows import as_text, texts
 from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.delivery import Delivery
 from driftmill.runtime.stages.stage import Stage
@@ -38,19 +37,19 @@ class OperatorStage(Stage):
         self._status_due = 0.0
 
     def restore(self, saved: Saved | None) -> bool:
-        # `model reset` leaves None in place of the fold, and `model import` a bare learner.
+        # `model reset` leaves None in place of the fold, and `model import` a predictor.
         stored = load_state(saved) if saved else None
         if saved and stored is not None:
-            _check_fit(saved, stored.learner if isinstance(stored, Operator) else stored, self.operator)
+            _check_fit(saved, stored.learner, self.operator)
         if isinstance(stored, Operator):
             self.fold = stored
-            return True
-        learner = first_learner(self.operator) if stored is None else stored
-        self.fold = Operator(self.operator, self.partition, self.context.partitions, learner)
+            return stored.sent.capacity == max(self.context.config.pending_rows, DEFAULT_PENDING_ROWS)
+        start = first_learner(self.operator) if stored is None else stored
+        self.fold = Operator(self.operator, self.partition, self.context.partitions, start)
         return False
 
     def go_live(self) -> None:
-        self.fold.configure(self.operator, self.context.partitions)
+        self.fold.configure(self.operator, self.context.partitions, self.context.config.pending_rows)
         self._reported = self.fold.status()
 
     def step(self, entry: Entry, offset: int, outputs: Mapping[str, Any]) -> Output:
@@ -68,18 +67,16 @@ class OperatorStage(Stage):
             writes.send_many(topics.predictions, encode_json(*said), texts(output.ids))
         if output.ids and delivery.since is not None:
             writes.after_commit.append(partial(self._observe_latency, delivery.since, len(output.ids)))
-        if asked := output.asked:
+        if output.asked:
             # As one entry, since every fold pays for each.
-            batch, at_random = [each.batch for each in asked], [each.at_random for each in asked]
-            entry = Asked(asked[-1].time, Batch.join(batch), np.concatenate(at_random))
-            writes.append(entry, [self.partition])
+            writes.append(Asked.join(output.asked), [self.partition])
         for request in output.requests:
             writes.send(topics.label_requests, msgspec.json.encode(request), as_text(request.id))
         for drift in output.drifts:
             writes.send(topics.drift, msgspec.json.encode(drift), self.name)
             writes.after_commit.append(partial(self.context.telemetry.count_drift, self.name, drift.kind))
         for row_id, label in output.refused:
-            self.return_label(writes, "too-many-classes", row_id, label, delivery.offset)
+            self.return_label(writes, self.fold.task.refusal_cause, row_id, label, delivery.offset)
 
     def report(self, writes: Writes, final: bool) -> Status | None:
         status = self.fold.status()
