@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,23 +11,33 @@ import msgspec
 
 from driftmill import state
 from driftmill.config import Fields, OperatorConfig
+from driftmill.context.fold import Context, is_about_actor
 from driftmill.errors import UserError
 from driftmill.learners.registry import learner_class
+from driftmill.model.context_view import with_context
 from driftmill.operator import Operator
 from driftmill.records.decoder import RecordDecoder
-from driftmill.rows import Label, Rows
+from driftmill.rows import Batch, Label, Rows
 from driftmill.tasks.base import Predictor, find_task
 from driftmill.wire.saved import Damaged, Description, Saved, pack, unpack
 
 __all__ = ["Model", "load_model"]
 
+_NO_CONTEXT = (
+    "this model uses context, which is missing for records judged alone; "
+    "to build it from the records given, use load_model(path, keep_context=True)"
+)
+
 
 class Model:
     """A trained learner that reads records as the pipeline does."""
 
-    def __init__(self, predictor: Predictor, description: Description) -> None:
+    def __init__(self, predictor: Predictor, description: Description, keep_context: bool = False) -> None:
         self._predictor = predictor
         self._decoder = RecordDecoder(description.fields)
+        self._context = Context(description.fields.entities) if keep_context else None
+        learned = any(is_about_actor(name, description.fields.entities) for name in predictor.model.fields)
+        self._used_context = predictor.task.wants_context or learned
 
     def predict(self, records: Iterable[Mapping[str, Any]]) -> list[Label | None]:
         """Each record's class, or its cluster's number; None from a model that has learned nothing."""
@@ -47,12 +58,24 @@ class Model:
             raise UserError(
                 f"{decoded.passed_over} of the records are events that their format does not count as flows"
             )
-        return (batch.rows for batch in decoded.batches)
+        return map(self._features, decoded.batches)
+
+    def _features(self, batch: Batch) -> Rows:
+        if not self._used_context or batch.entities is None:
+            return batch.rows
+        if self._context is None:
+            warnings.warn(_NO_CONTEXT, stacklevel=2)
+            return batch.rows
+        return with_context(self._context.add_to(batch), self._predictor.task.wants_context).rows
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
-    """Opens a file from `evaluate --save-model` or `model export`. No code in it runs."""
-    return Model(*read_predictor(Path(path)))
+def load_model(path: str | os.PathLike[str], keep_context: bool = False) -> Model:
+    """Opens a file from `evaluate --save-model` or `model export`. No code in it runs.
+
+    The file holds no entity's past, so each record is judged alone. With `keep_context`, every record given
+    becomes context for those after it: give each once, in order of time.
+    """
+    return Model(*read_predictor(Path(path)), keep_context)
 
 
 def load_state(saved: Saved) -> Any:

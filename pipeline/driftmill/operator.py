@@ -1,6 +1,6 @@
 """An operator: a chunk window around a model, its task and a label requester, as a pure fold over the log."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from driftmill.entries import Asked, Entry, Labelled, Records, Tick
 from driftmill.events import COUNTS, DriftEvent, LabelRequest, Score, Status
 from driftmill.learners.base import Learner
 from driftmill.learners.registry import make_learner
+from driftmill.model.context_view import with_context, without_context
 from driftmill.model.inference import Inference, Notice
 from driftmill.rows import Batch, Id, Label, texts
 from driftmill.state import Stateful
@@ -69,6 +70,7 @@ class Operator(Stateful, stored_as="operator", version=2):
         self.requester.configure(config, policy, partitions)
         self.task.configure(config, partitions)
         self.adapts = config.adapt_to_drift
+        self.sees_context = self.task.wants_context if config.context is None else config.context
         self.sent.capacity = max(pending_rows, DEFAULT_PENDING_ROWS)
         self.chunk = config.chunk or DEFAULT_CHUNK
         self.short_chunk = min(max(self.chunk // partitions, _SHORTEST_CHUNK), self.chunk)
@@ -96,9 +98,9 @@ class Operator(Stateful, stored_as="operator", version=2):
         output = Output()
         self.time = max(self.time, entry.time)
         if isinstance(entry, Records):
-            self._take_records(entry.batch, output)
+            self._take_records(self._view(entry.batch), output)
         elif isinstance(entry, Labelled) and self.task.takes_labels:
-            self._take_labelled(entry, output)
+            self._take_labelled(replace(entry, batch=self._view(entry.batch)), output)
         elif isinstance(entry, Asked):
             self.sent.note_requests(texts(entry.batch.ids.tolist()), entry.at_random, entry.is_check)
         elif isinstance(entry, Tick) and self._is_chunk_due(entry):
@@ -123,6 +125,9 @@ class Operator(Stateful, stored_as="operator", version=2):
         self.task.report(status, self.model)
         return status
 
+    def _view(self, batch: Batch) -> Batch:
+        return with_context(batch, self.task.wants_context) if self.sees_context else batch
+
     def _take_records(self, batch: Batch, output: Output) -> None:
         start, size = 0, len(batch)
         while start < size:
@@ -135,7 +140,7 @@ class Operator(Stateful, stored_as="operator", version=2):
             self.counts["confidence"] += sum(said.confidences)
             self._open_chunk().records += len(part)
             self._file_records(part, inference, said, output)
-            if alarm := self.monitor.watch_inputs(part.rows, self._row):
+            if alarm := self.monitor.watch_inputs(without_context(part).rows, self._row):
                 self._raise(alarm, output)
             start += len(part)
             if self.open.records >= self._closing_size:

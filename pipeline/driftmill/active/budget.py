@@ -1,5 +1,7 @@
 """The hard cap on one partition's label requests."""
 
+import numpy as np
+
 from driftmill.active.policy import Allowance
 from driftmill.config import DEFAULT_CHUNK, OperatorConfig
 from driftmill.state import Stateful
@@ -10,7 +12,7 @@ _SAVED_LABELS = 100
 _HURRIED_CHUNKS = 3
 
 
-class Budget(Stateful, stored_as="budget"):
+class Budget(Stateful, stored_as="budget", version=2):
     """A share of the rows, a number of labels an hour, or both, in which case a request must fit both."""
 
     def __init__(self) -> None:
@@ -18,6 +20,8 @@ class Budget(Stateful, stored_as="budget"):
         self.by_time: TokenBucket | None = None
         """Each is opened, with its head start, when its cap is first set, and is never closed."""
         self.time: float | None = None
+        self.event_lead: float | None = None
+        """The furthest that event time has been ahead of the log's clock, in seconds. Mostly negative."""
         self.hurried_chunks = 0
 
     def configure(self, config: OperatorConfig, partitions: int) -> None:
@@ -39,7 +43,7 @@ class Budget(Stateful, stored_as="budget"):
         """Releases what is saved up over the next few chunks."""
         self.hurried_chunks = _HURRIED_CHUNKS
 
-    def allow(self, rows: int, now: float) -> Allowance:
+    def allow(self, rows: int, now: float, event_times: np.ndarray | None = None) -> Allowance:
         """Earns credit for these records and the time since the last call."""
         earned = []
         if self.share and self.by_rows:
@@ -48,6 +52,7 @@ class Budget(Stateful, stored_as="budget"):
             earned.append(self.by_rows.earn(amount))
         if self.per_hour and self.by_time:
             hours = 0.0 if self.time is None else (now - self.time) / 3600
+            hours += self._seconds_gained(now, event_times) / 3600
             # A quiet night must not end in a flood: at most a quarter of an hour is saved.
             self.by_time.limit = self.per_hour / 4 + 1
             earned.append(self.by_time.earn(self.per_hour * hours))
@@ -59,6 +64,15 @@ class Budget(Stateful, stored_as="budget"):
             allowance.steady += allowance.released
             self.hurried_chunks -= 1
         return allowance
+
+    def _seconds_gained(self, now: float, event_times: np.ndarray | None) -> float:
+        """By how much event time has outrun the clock, as it does in a backlog. No second counts twice."""
+        if event_times is None or np.isnan(event_times).all():
+            return 0.0
+        lead = float(np.nanmedian(event_times)) - now
+        before = lead if self.event_lead is None else self.event_lead
+        self.event_lead = max(lead, before)
+        return self.event_lead - before
 
     def spend(self, labels: int) -> None:
         for bucket in self._buckets():

@@ -12,6 +12,7 @@ from driftmill.chunks import LabelledBatch
 from driftmill.config import OperatorConfig
 from driftmill.entries import Asked
 from driftmill.events import LabelRequest
+from driftmill.model.context_view import without_context
 from driftmill.model.inference import Inference
 from driftmill.model.model import Model
 from driftmill.rows import Batch, Rows, texts
@@ -56,7 +57,7 @@ class LabelRequester(Stateful, stored_as="label-requester", version=2):
         self, unlabelled: tuple[Batch, Inference] | None, task: Task, model: Model, records: int, now: float
     ) -> tuple[list[LabelRequest], list[Asked]]:
         """Earns credit for so many records, and spends it on unlabelled rows."""
-        allowance = self.budget.allow(records, now)
+        allowance = self.budget.allow(records, now, unlabelled[0].times if unlabelled else None)
         if unlabelled is None and not self.policy.follows_up:
             return [], []
         batch, inference = unlabelled or (
@@ -75,7 +76,9 @@ class LabelRequester(Stateful, stored_as="label-requester", version=2):
         if not self.pending:
             self.oldest = now
         self.pending |= dict.fromkeys(texts(chosen.ids.tolist()), now)
-        requests = self._write(chosen, reasons, now + REQUEST_SECONDS)
+        # The labeller and the other operators get the rows as they came.
+        plain = without_context(chosen)
+        requests = self._write(plain, reasons, now + REQUEST_SECONDS)
         if model.is_fitted:
             said = task.predict(model, chosen.rows, opinion)
             for request, prediction, confidence in zip(
@@ -84,7 +87,7 @@ class LabelRequester(Stateful, stored_as="label-requester", version=2):
                 request.prediction, request.confidence = prediction, confidence
             task.explain(requests, model, chosen.rows, opinion)
         kinds = np.array(reasons)
-        return requests, [Asked(now, chosen.with_labels(None), kinds == AT_RANDOM, kinds == CHECK)]
+        return requests, [Asked(now, plain.with_labels(None), kinds == AT_RANDOM, kinds == CHECK)]
 
     def settle(self, ids: np.ndarray, now: float) -> tuple[int, float]:
         """Closes the requests that these labels answer. Returns their number and the seconds they waited."""

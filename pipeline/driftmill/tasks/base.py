@@ -53,6 +53,8 @@ class Task(Stateful):
     name: ClassVar[str]
     takes_labels: ClassVar[bool] = True
     needs_labels: ClassVar[bool] = True
+    wants_context: ClassVar[bool] = False
+    """Whether it gets a flow format's context unasked, and as surprises rather than as plain measures."""
     labels_are_classes: ClassVar[bool] = True
     watches_errors: ClassVar[bool] = True
     """Whether a rise in `is_wrong` means a change of concept."""

@@ -10,8 +10,10 @@ from typing import Any, TextIO
 
 from driftmill import limits
 from driftmill.config import OperatorConfig
+from driftmill.context.fold import Context
+from driftmill.context.settings import NO_ENTITY, NO_TIME, settle_context
 from driftmill.errors import UserError
-from driftmill.rows import Batch, Label, as_text, texts
+from driftmill.rows import Batch, Label, as_text, is_present, texts
 from driftmill.text import spreadsheet_cell
 from driftmill_producers.evaluation.trial import Trial
 from driftmill_producers.files.label_choice import list_names
@@ -27,6 +29,9 @@ class Evaluation:
         self, source: Source, operators: Sequence[OperatorConfig], delay: int = 0, keep_history: bool = False
     ) -> None:
         self.source = source
+        source.fields, operators = settle_context(source.fields, operators)
+        self._wants_context = any(each.context for each in operators) and not source.is_shuffled
+        self._context_rows = self._timed_rows = 0
         self.rows = 0
         self._classes: set[str] = set()
         self._profile = Profile()
@@ -64,7 +69,9 @@ class Evaluation:
             raise UserError(f"{self.source.name} has no rows to evaluate; `driftmill inspect` shows why")
         if self._needs_labels and not self._classes:
             raise self._no_labels()
-        if all(column.kind == "ignored" for column in self._profile.columns.values()):
+        if not self._context_rows and all(
+            column.kind == "ignored" for column in self._profile.columns.values()
+        ):
             raise UserError(f"no column of {self.source.name} is a feature; `driftmill inspect` shows why")
         for trial in self.trials:
             trial.finish()
@@ -87,7 +94,18 @@ class Evaluation:
             found.append("no row was scored, as the first chunk never is; pass a smaller --chunk")
         elif first.task.needs_labels and not first.counts["labels_learned"]:
             found.append("no label reached the learner; check --label-budget and --label-delay")
-        return found
+        return found + self._context_warnings()
+
+    def _context_warnings(self) -> list[str]:
+        if self._context_rows:
+            return [] if self._timed_rows else [NO_TIME.format("--time")]
+        if not self.source.fields.names_context:
+            return []
+        return [
+            "context is off, as --shuffle mixes up time"
+            if self.source.is_shuffled
+            else NO_ENTITY.format("--entity")
+        ]
 
     def write_report(self, path: Path) -> None:
         histories = {trial.operator.name: trial.history for trial in self.trials}
@@ -97,15 +115,19 @@ class Evaluation:
         write(path, Path(self.source.name).name, histories, alarms)
 
     def _batches(self) -> Iterator[Batch]:
-        row = 0
+        row, context = 0, Context(self.source.fields.entities)
         for batch in self.source.batches():
             if len(self._classes) <= limits.CLASSES:
                 self._classes.update(texts(batch.labels[batch.is_labelled()].tolist()))
             if any(trial.operator.task.labels_are_classes for trial in self.trials):
                 check_class_count(len(self._classes), self.source)
             self._profile.add(batch)
+            if self._wants_context and batch.entities is not None:
+                batch = context.add_to(batch)
+                self._context_rows += int(is_present(batch.entities[:, 0]).sum())
+                self._timed_rows += 0 if batch.times is None else int(is_present(batch.times).sum())
             # A file's own ids may repeat.
-            yield Batch.of(batch.rows, range(row, row + len(batch)), batch.labels.tolist())
+            yield batch.numbered_from(row)
             row += len(batch)
 
     def _no_labels(self) -> UserError:

@@ -43,7 +43,7 @@ def _operator(part: Part) -> None:
     learner, scores, requester = held.pop("learner"), held.pop("scores"), held["requester"].attributes
     scoring = {"scores": scores, "predicted": held.pop("predicted"), "explainer": requester.pop("explainer")}
     held["task"] = _task(learner, held["counts"]["novel_rows"], **scoring)
-    held["model"], held["adapts"] = _model(learner), True
+    held["model"], held["adapts"], held["sees_context"] = _model(learner), True, False
     baselines = [scores.attributes["majority"], scores.attributes["last_label"]]
     # Only the requested rows' predictions were kept. The joiner knows which of them are a fair sample.
     overdue = {
