@@ -51,7 +51,7 @@ class Profile:
         self.labelled += len(labels)
         groups = self.classes.add(texts(labels.tolist())) if self._has_classes else np.zeros_like(positions)
         # Copies of a row would pass for evidence that its values tell its class.
-        fresh = is_fresh(rows) | (np.diff(groups, prepend=-1) != 0)
+        fresh = is_fresh(rows, groups)
         self._labelled_rows.add(rows[fresh], positions[fresh], groups[fresh], as_numbers(labels[fresh]))
 
     def findings(
