@@ -85,7 +85,10 @@ class Bench:
                 stack.enter_context(each)
             return watch(
                 [each.process for each in self.running],
-                lambda: sum(each.metric("driftmill_predictions_total") for each in self.running),
+                lambda: (
+                    sum(each.metric("driftmill_predictions_total") for each in self.running)
+                    / len(config.operators)
+                ),
                 rows,
             )
 
