@@ -40,6 +40,8 @@ class Summary:
     takes_labels: bool
     waiting: list[str]
     """What holds up any of its workers."""
+    warnings: list[str]
+    """About the data, from the worker that has most; the others see much the same."""
     times: np.ndarray
     curves: dict[str, np.ndarray]
     """Some of the counts, as they stood at each of the times."""
@@ -83,6 +85,7 @@ def summarise(history: Sequence[Status]) -> Summary:
         clusters=max(clusters, default=None),
         takes_labels=history[-1].takes_labels,
         waiting=sorted({cause for status in latest for cause in status.waiting}),
+        warnings=max((status.warnings for status in latest), key=len),
         times=np.array([status.time for status in history]),
         curves=dict(zip(_FOLLOWED, _curves(history).T, strict=True)),
     )

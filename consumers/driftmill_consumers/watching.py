@@ -1,5 +1,6 @@
 """The live view of a pipeline."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from driftmill.events import ALARM_KINDS, DriftEvent
+from driftmill.text import printable
 from driftmill_consumers import drawing
 from driftmill_consumers.dead_letters import DeadLetters
 from driftmill_consumers.drawing import COLOURS, GUTTER, plain
@@ -19,6 +21,7 @@ _RATE_SECONDS = 5.0
 _IDLE_SECONDS = 10.0
 _LISTED_EVENTS = 3
 _LISTED_CAUSES = 5
+_LISTED_WARNINGS = 3
 _NOTE = "Scored on unasked and randomly requested labels only; chosen ones are biased."
 
 
@@ -32,7 +35,7 @@ def view(
     dead_letters: DeadLetters | None = None,
 ) -> RenderableType:
     title = plain(f"Pipeline {name}", "bold")
-    troubles = _troubles(summaries, dead_letters)
+    troubles = _troubles(summaries, dead_letters, width)
     if not summaries:
         return Group(
             title,
@@ -73,6 +76,7 @@ def figures(
             "pending": summary.pending,
             "lag": summary.lag,
             "waiting": summary.waiting,
+            "warnings": summary.warnings,
             "clusters": summary.clusters,
         }
         for summary in summaries
@@ -85,7 +89,7 @@ def figures(
     return msgspec.to_builtins({"operators": operators, "drifts": list(drifts), **refused})
 
 
-def _troubles(summaries: list[Summary], dead_letters: DeadLetters | None) -> list[Text]:
+def _troubles(summaries: list[Summary], dead_letters: DeadLetters | None, width: int) -> list[Text]:
     lines = [f"Waiting: {cause}" for cause in sorted({cause for each in summaries for cause in each.waiting})]
     if dead_letters and (causes := dead_letters.by_cause()):
         listed = [f"{count:,} {cause}" for cause, count in causes.items()][:_LISTED_CAUSES]
@@ -94,6 +98,12 @@ def _troubles(summaries: list[Summary], dead_letters: DeadLetters | None) -> lis
         lines.append(
             f"{'Dead letters' if dead_letters.are_all else 'Newest dead letters'}: {', '.join(listed)}"
         )
+    warnings = max((summary.warnings for summary in summaries), key=len, default=[])
+    for warning in warnings[:_LISTED_WARNINGS]:
+        # The remedy comes last, and must not be cut off.
+        lines += textwrap.wrap(f"Warning: {printable(warning)}", width, break_on_hyphens=False)
+    if more := warnings[_LISTED_WARNINGS:]:
+        lines.append(f"and {len(more)} more; --json has every warning")
     return [plain(line, "yellow") for line in lines]
 
 

@@ -41,6 +41,14 @@ def test_silence_clusterers_and_a_first_status_are_shown():
     assert "7 clusters" in drawn([[replace(history()[0], clusters=7)]])
 
 
+def test_a_warning_is_shown_whole_and_once():
+    warned = replace(
+        history()[-1], warnings=["\x1b[2J gives it away, " + "and so on, " * 9 + "add it to `fields.ignore`"]
+    )
+    screen = drawn([[warned], [replace(warned, operator="second")]])
+    assert screen.count("Warning: \\x1b[2J") == screen.count("`fields.ignore`") == 1
+
+
 def test_a_wait_is_named_in_place_of_no_lag():
     assert "no lag" in drawn([history()])
     screen = drawn([[replace(history()[0], waiting=["compiling kernels"], time=0.0)]], now=1e9)

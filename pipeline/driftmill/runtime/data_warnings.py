@@ -5,6 +5,8 @@ import logging
 from driftmill.checks.live import LiveChecks
 from driftmill.config import Config
 from driftmill.entries import Entry, Labelled
+from driftmill.learners.registry import learner_class
+from driftmill.tasks.base import find_task
 from driftmill.text import printable
 
 log = logging.getLogger(__name__)
@@ -14,7 +16,9 @@ class DataWarnings:
     """One for all the partitions of a worker."""
 
     def __init__(self, config: Config) -> None:
-        self._checks: LiveChecks | None = LiveChecks(config.fields)
+        tasks = [find_task(learner_class(each.learner).task_name) for each in config.resolved_operators()]
+        has_classes = any(task.labels_are_classes for task in tasks)
+        self._checks: LiveChecks | None = LiveChecks(config.fields, has_classes)
 
     @property
     def texts(self) -> list[str]:

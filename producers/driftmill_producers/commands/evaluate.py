@@ -195,12 +195,12 @@ def _run(evaluation: "Evaluation", predictions: Path | None) -> None:
 def _print(evaluation: "Evaluation", as_json: bool) -> None:
     from driftmill_producers.evaluation.summary import summary
 
-    source, result = evaluation.source, evaluation.result()
+    source, result, warnings = evaluation.source, evaluation.result(), evaluation.warnings()
     warn_of_rejects(source)
-    for warning in evaluation.warnings():
+    for warning in warnings:
         warn(warning)
     if as_json:
-        click.echo(json.dumps(result))
+        click.echo(json.dumps(result | {"warnings": warnings}))
         return
     label = f"label {source.label} ({source.label_reason})" if source.label else "no label"
     click.echo(printable(f"{source.name}: {evaluation.rows:,} rows of {source.format}, {label}") + "\n")

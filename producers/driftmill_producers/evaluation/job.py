@@ -8,20 +8,17 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, TextIO
 
-from driftmill import limits
+from driftmill.checks.profile import Profile
 from driftmill.config import OperatorConfig
 from driftmill.context.fold import Context
 from driftmill.context.settings import NO_ENTITY, NO_TIME, settle_context
 from driftmill.errors import UserError
-from driftmill.rows import Batch, Label, as_text, is_present, texts
+from driftmill.rows import Batch, Label, as_text, is_present
 from driftmill.text import spreadsheet_cell
 from driftmill_producers.evaluation.trial import Trial
 from driftmill_producers.files.label_choice import list_names
-from driftmill_producers.profile import Profile
 from driftmill_producers.sources import Source
 from driftmill_producers.survey import check_class_count
-
-_WARNINGS_SHOWN = 5
 
 
 class Evaluation:
@@ -33,13 +30,12 @@ class Evaluation:
         self._wants_context = any(each.context for each in operators) and not source.is_shuffled
         self._context_rows = self._timed_rows = 0
         self.rows = 0
-        self._classes: set[str] = set()
-        self._profile = Profile()
         streams = _share(self._batches(), len(operators))
         self.trials = [
             Trial(config, batches, delay, keep_history)
             for config, batches in zip(operators, streams, strict=True)
         ]
+        self._profile = Profile(any(trial.operator.task.labels_are_classes for trial in self.trials))
         self._needs_labels = any(trial.operator.task.needs_labels for trial in self.trials)
         # In JSON Lines the first label may come late.
         if self._needs_labels and source.label is None and source.file_type != "jsonl":
@@ -67,7 +63,7 @@ class Evaluation:
                 progress(self.rows)
         if not self.rows:
             raise UserError(f"{self.source.name} has no rows to evaluate; `driftmill inspect` shows why")
-        if self._needs_labels and not self._classes:
+        if self._needs_labels and not self._profile.labelled:
             raise self._no_labels()
         if not self._context_rows and all(
             column.kind == "ignored" for column in self._profile.columns.values()
@@ -84,9 +80,12 @@ class Evaluation:
 
     def warnings(self) -> list[str]:
         """What could make the scores mean less than they seem to."""
-        profile, first = self._profile, self.trials[0].operator
-        found = profile.warnings()[:_WARNINGS_SHOWN]
-        if profile.classes and (unlabelled := profile.rows - profile.classes.total()):
+        source, profile, first = self.source, self._profile, self.trials[0].operator
+        found = [
+            finding.text
+            for finding in profile.findings(source.fields, source.label, False, source.guessed_from)
+        ]
+        if profile.labelled and (unlabelled := profile.rows - profile.labelled):
             found.append(
                 f"{unlabelled:,} row(s) have no label (an empty cell, NA or the like) and are not scored"
             )
@@ -94,6 +93,8 @@ class Evaluation:
             found.append("no row was scored, as the first chunk never is; pass a smaller --chunk")
         elif first.task.needs_labels and not first.counts["labels_learned"]:
             found.append("no label reached the learner; check --label-budget and --label-delay")
+        else:
+            found += filter(None, (trial.late_start() for trial in self.trials))
         return found + self._context_warnings()
 
     def _context_warnings(self) -> list[str]:
@@ -117,11 +118,8 @@ class Evaluation:
     def _batches(self) -> Iterator[Batch]:
         row, context = 0, Context(self.source.fields.entities)
         for batch in self.source.batches():
-            if len(self._classes) <= limits.CLASSES:
-                self._classes.update(texts(batch.labels[batch.is_labelled()].tolist()))
-            if any(trial.operator.task.labels_are_classes for trial in self.trials):
-                check_class_count(len(self._classes), self.source)
-            self._profile.add(batch)
+            self._profile.add(batch, self.source.places)
+            check_class_count(len(self._profile.classes.numbers), self.source.label)
             if self._wants_context and batch.entities is not None:
                 batch = context.add_to(batch)
                 self._context_rows += int(is_present(batch.entities[:, 0]).sum())

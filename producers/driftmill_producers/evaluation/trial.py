@@ -27,11 +27,14 @@ class Trial:
     ) -> None:
         self.operator = Operator(config)
         self.rows = 0
+        self.rows_before_model = 0
+        """Labelled rows past the first chunk that got no prediction, as no label had been learned yet."""
         self.alarms: deque[DriftEvent] = deque(maxlen=ALARMS_KEPT)
         self.history: list[Status] = []
         """Evenly spaced: when it is full, every other sample goes."""
         self._rows_a_sample = self.operator.chunk if keep_history else 0
         self._scorer = self.operator.task.offline_scorer()
+        self._delay = delay
         self._stopwatch = Stopwatch()
         all_labels = config.label_budget is None and self.operator.task.needs_labels
         self._pieces = play(self.operator, self._stopwatch.untimed(batches), all_labels, delay)
@@ -44,6 +47,9 @@ class Trial:
             return []
         (piece, output), chunk = played, self.operator.chunk
         self._scorer.add(piece.labels, output, self.rows >= chunk)
+        if self.rows >= chunk and self.operator.task.needs_labels and None in output.predictions:
+            labels = zip(piece.labels.tolist(), output.predictions, strict=True)
+            self.rows_before_model += sum(label is not None and said is None for label, said in labels)
         self._note_alarms(output.drifts)
         self.rows += len(piece)
         if self.rows % chunk == 0:
@@ -69,10 +75,22 @@ class Trial:
             "learner": self.operator.learner_name,
             "rows": self.rows,
             **self._scorer.result(status),
+            "rows_before_model": self.rows_before_model,
             "labels_used": int(status.counts["labels_learned"]),
             "drifts": sorted({alarm.row for alarm in self.alarms}),
             "rows_per_cpu_second": self.rows / seconds if seconds > 0 else None,
         }
+
+    def late_start(self) -> str | None:
+        """A warning, if rows were played before there was a model."""
+        if not (early := self.rows_before_model):
+            return None
+        result = self._scorer.result(self.operator.status())
+        said = f"{early:,} row(s) came before {self.operator.name} had learned any label"
+        if result.get("accuracy") is not None and result["scored"] > early:
+            rest = result["accuracy"] * result["scored"] / (result["scored"] - early)
+            said += f", and count as wrong; on the other rows its accuracy is {rest:.2%}"
+        return f"{said}; a smaller --label-delay shortens the wait" if self._delay else said
 
     def _note_alarms(self, events: list[DriftEvent]) -> None:
         self.alarms += [event for event in events if event.kind in ALARM_KINDS]
