@@ -63,7 +63,10 @@ class Profile:
     ) -> list[Finding]:
         """The gravest first. `guessed_from` has the columns in order, if the label is only the last."""
         say, names = Wording(label or fields.label, is_live), tuple(self.columns)
-        bookkeeping = list(find_bookkeeping(self._any_rows, self.rows, covered(fields.numbers, names), say))
+        features = [name for name, column in self.columns.items() if column.kind != "ignored"]
+        # A lone feature is surely meant as one.
+        meant = covered(fields.numbers, names) if features[1:] else set(features)
+        bookkeeping = list(find_bookkeeping(self._any_rows, self.rows, meant, say))
         innocent = {name for finding in bookkeeping for name in finding.columns} | _measured(self.columns)
         return [
             *(find_rival_labels(self._any_rows, guessed_from, self.classes, say) if guessed_from else ()),
