@@ -41,6 +41,8 @@ class Decoded:
     """In the messages' order, none empty."""
     names: list[tuple[str, ...]] = field(default_factory=list)
     """For each batch, all the fields of its records, features or not."""
+    indexes: list[np.ndarray] = field(default_factory=list)
+    """For each batch, the message from which each row came."""
     rejects: list[Reject] = field(default_factory=list)
     passed_kinds: Counter[str] = field(default_factory=Counter)
     """Sound messages that hold no row, such as deletes or Suricata's other events, by kind."""
@@ -131,7 +133,7 @@ class RecordDecoder:
                 continue
             for index, block in run:
                 try:
-                    self._add_block(out, block or b"", position(index))
+                    self._add_block(out, block or b"", index, position(index))
                 except Refused as refused:
                     out.rejects.append(refused.at(index))
 
@@ -179,9 +181,10 @@ class RecordDecoder:
         originals[batch.is_labelled()] = None
         if len(batch):
             out.batches.append(replace(batch, originals=originals))
+            out.indexes.append(np.asarray(indexes)[kept])
             out.names.append(names)
 
-    def _add_block(self, out: Decoded, message: bytes, position: str) -> None:
+    def _add_block(self, out: Decoded, message: bytes, index: int, position: str) -> None:
         columns, count = read_block(message, self._fields)
         # A dead letter holds the whole message, so a block is taken whole or not at all.
         for row, refused in _faults(columns, self._fields).items():
@@ -190,6 +193,7 @@ class RecordDecoder:
         names = self._note(out, columns, count, kept)
         if len(batch):
             out.batches.append(batch)
+            out.indexes.append(np.full(len(batch), index))
             out.names.append(names)
 
     def _note(self, out: Decoded, columns: Columns, count: int, kept: np.ndarray) -> tuple[str, ...]:

@@ -62,6 +62,8 @@ class RecordBlocks:
 def _cut(batch: Batch) -> Iterator[Batch]:
     """Blocks that will most likely fit a message, which spares encoding them twice."""
     row_bytes = 8 * (batch.rows.numbers.shape[1] + batch.rows.categories.shape[1]) + 30
+    if batch.context is not None:
+        row_bytes += 8 * batch.context.numbers.shape[1] + 100
     step = max(1, _BLOCK_BYTES // (row_bytes + len(batch.originals[0] or b""))) if len(batch) else 1
     return (batch[start : start + step] for start in range(0, len(batch), step))
 

@@ -3,12 +3,13 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any, Literal
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message, TopicPartition
 
+from driftmill.entries import Entry
 from driftmill.kafka.connection import consumer_settings
 from driftmill.kafka.store import SESSION_SECONDS
 from driftmill.kafka.transactions import PATIENCE_SECONDS, TransactionalProducer
@@ -94,10 +95,10 @@ class Intake:
         # Even a held consumer must poll, or it would stall a rebalance.
         pending: list[Step] = []
         rows = 0
-        while messages := self._reader.take(consumer, 0 if pending else _ROUND_SECONDS, just_one=held):
+        while messages := self._take(consumer, 0 if pending else _ROUND_SECONDS, just_one=held):
             if self._adrift:
                 break
-            with nullcontext() if self._context.config.schema_registry else COMPUTE_LOCK:
+            with self._decoding():
                 step = self._blocks.decode(messages)
             pending.append(step)
             rows += max(step.accepted, len(messages))
@@ -111,6 +112,12 @@ class Intake:
             throttle.note(rows, self._commit(consumer, self._producer, pending))
             self.problem = None
         self._measure_lag(consumer)
+
+    def _take(self, consumer: Consumer, timeout: float, just_one: bool) -> list[Message]:
+        return self._reader.take(consumer, timeout, just_one)
+
+    def _decoding(self) -> AbstractContextManager[object]:
+        return nullcontext() if self._context.config.schema_registry else COMPUTE_LOCK
 
     def _rewind(self, consumer: Consumer) -> None:
         self._close_producer()
@@ -134,9 +141,19 @@ class Intake:
                         "Retention removed offsets %d to %d of %s unread.", where.offset, first - 1, where
                     )
                 where.offset = where.offset if where.offset >= first else OFFSET_BEGINNING
-            consumer.assign(positions)
-            self._starts = {where.partition: where.offset for where in positions}
+            self._resume(consumer, positions)
         self._adrift, self.problem = False, None
+
+    def _resume(self, consumer: Consumer, positions: list[TopicPartition]) -> None:
+        consumer.assign(positions)
+        self._starts = {where.partition: where.offset for where in positions}
+
+    def _deal(self, steps: list[Step], writes: Writes) -> Iterator[tuple[int, Entry]]:
+        return self._blocks.deal(steps, time.time())
+
+    def _buffered(self) -> int:
+        """Messages that the consumer has handed over and no round has yet taken."""
+        return 0
 
     def _commit(
         self, consumer: Consumer, producer: TransactionalProducer, pending: list[Step]
@@ -149,7 +166,7 @@ class Intake:
         writes = Writes(self._context.config.topic_names())
         headers = [(SINCE, str(max(pending[0].messages[0].timestamp()[1], 0) or "").encode())]
         with COMPUTE_LOCK:
-            for partition, entry in self._blocks.deal(pending, time.time()):
+            for partition, entry in self._deal(pending, writes):
                 writes.append(entry, [partition], headers=headers)
             for step in pending:
                 for reject in step.rejects:
@@ -173,7 +190,7 @@ class Intake:
     def _measure_lag(self, consumer: Consumer) -> None:
         if time.monotonic() < self._lag_due:
             return
-        self._lag_due, lag = time.monotonic() + 0.5, 0
+        self._lag_due, lag = time.monotonic() + 0.5, self._buffered()
         for where in consumer.position(
             [TopicPartition(self._topic, partition) for partition in self._assigned]
         ):

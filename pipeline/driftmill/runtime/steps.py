@@ -1,13 +1,18 @@
 """Reads a topic in steps of bounded size, whether a message holds one row or a block of thousands."""
 
 from collections import deque
+from typing import Protocol
 
-from confluent_kafka import Consumer, KafkaException, Message
+from confluent_kafka import KafkaException, Message
 
 from driftmill.records.arrow_blocks import is_block
 
 _STEP_ROWS = 2000
 _STEP_BYTES = 4_000_000
+
+
+class MessageSource(Protocol):
+    def consume(self, count: int, timeout: float, /) -> list[Message]: ...
 
 
 class StepReader:
@@ -17,7 +22,7 @@ class StepReader:
         self._was_full = False
         self._waiting: deque[list[Message]] = deque()
 
-    def take(self, consumer: Consumer, timeout: float, just_one: bool) -> list[Message]:
+    def take(self, consumer: MessageSource, timeout: float, just_one: bool) -> list[Message]:
         if not self._waiting:
             messages = consumer.consume(1 if just_one else self._size, timeout)
             for error in filter(None, map(Message.error, messages)):

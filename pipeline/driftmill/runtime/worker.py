@@ -17,6 +17,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from driftmill.config import Config
+from driftmill.context.settings import settle_context
 from driftmill.errors import UserError
 from driftmill.kafka.store import ProgressGroup
 from driftmill.kafka.topics import ensure_topics, is_memory_broker
@@ -25,6 +26,7 @@ from driftmill.operator import Operator
 from driftmill.runtime.agents import Agents
 from driftmill.runtime.compiling import Compiling
 from driftmill.runtime.context import WorkerContext
+from driftmill.runtime.context_intake import ContextIntake
 from driftmill.runtime.data_warnings import DataWarnings
 from driftmill.runtime.intake import Intake
 from driftmill.runtime.malloc_tuning import tune_malloc
@@ -43,7 +45,8 @@ log = logging.getLogger(__name__)
 
 def run_worker(config: Config, connect: Callable[[], AdminClient], accept_gap: bool = False) -> None:
     """Runs until SIGINT or SIGTERM."""
-    operators = config.resolved_operators()
+    fields, operators = settle_context(config.fields, config.resolved_operators())
+    config = msgspec.structs.replace(config, fields=fields, operators=tuple(operators))
     # A wrong setting is named before anything is created.
     for operator in operators:
         Operator(operator, learner=first_learner(operator))
@@ -69,7 +72,8 @@ def run_worker(config: Config, connect: Callable[[], AdminClient], accept_gap: b
 class _Worker:
     def __init__(self, context: WorkerContext, admin: AdminClient, partitions: Partitions) -> None:
         self._context, self._admin, self._partitions = context, admin, partitions
-        self._records = Intake(context, "records")
+        has_context = any(operator.context for operator in context.config.operators)
+        self._records = ContextIntake(context) if has_context else Intake(context, "records")
         self._labels = Intake(context, "labels", self._labels_run_ahead)
         self._compiling = Compiling()
         self._loop_seen = time.monotonic()
