@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Raw, Struct, field
+from msgspec import UNSET, Raw, Struct, UnsetType, field
 
 from driftmill.rows import Id, Label
 
@@ -40,6 +40,8 @@ class LabelRequest(Struct):
     """The nearest labelled row of the predicted class and the nearest of any other, the nearer first."""
     expires: float | None = None
     """Unix time after which the request counts as unanswered."""
+    words: dict[str, list[str]] | UnsetType = UNSET
+    """For each field of text, the words that speak most for the prediction. Absent where none does."""
 
 
 class DriftEvent(Struct):

@@ -9,8 +9,8 @@ from sklearn.metrics import log_loss
 from driftmill.learners.auto import gaussians, neighbours, trees
 from driftmill.learners.auto.forest import TREES, Forest
 from driftmill.learners.auto.network import descend
-from driftmill.learners.auto.pool import Pool, add_derivatives
 from driftmill.learners.auto.window import Window
+from driftmill.model.pool import Pool, add_derivatives
 
 CLASSES = 4
 

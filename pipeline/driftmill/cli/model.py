@@ -68,7 +68,7 @@ def show(config: Config, source: str, partition: int, as_json: bool) -> None:
         "learner": description.operator.learner,
         "saved": _moment(description.time),
         "settings": predictor.learner.get_params(),
-        "fields": list(dict.fromkeys(predictor.model.fields)),
+        "fields": predictor.model.field_names,
         **predictor.task.describe(predictor.model),
     }
     if as_json:

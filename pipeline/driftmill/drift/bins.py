@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from driftmill import limits
+from driftmill.records.cells import CATEGORY_LENGTH, short_name
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
@@ -90,6 +91,8 @@ class Bins(Stateful, stored_as="bins"):
             _count_numbers(np.ascontiguousarray(rows.numbers), self.number_columns, self.cuts, counts)
         if rows.category_names:
             values = rows.categories.ravel().tolist()
+            if CATEGORY_LENGTH in map(len, filter(None, self.codes)):
+                values = list(map(short_name, values))
             words = np.fromiter(map(self.codes.get, values, repeat(_RARE)), np.int64, len(values))
             _count_words(words.reshape(len(rows), -1), self.category_columns, self.cuts, counts)
 
@@ -106,7 +109,7 @@ class Bins(Stateful, stored_as="bins"):
         counts = Counter(value for value in column.tolist() if value is not None)
         # A value seen once is most likely an identifier.
         common = [value for value, count in counts.most_common(EDGES) if count > 1]
-        codes = [self.codes.setdefault(value, len(self.codes)) for value in common]
+        codes = [self.codes.setdefault(short_name(value), len(self.codes)) for value in common]
         return np.array(codes + [_MISSING] * (EDGES - len(codes)), np.float64)
 
 

@@ -68,6 +68,9 @@ class Monitor(Stateful, stored_as="monitor", version=2):
         count = min(rise.labels + _COMPARED_LABELS, self.errors.since)
         x, classes = _newest_encoded(task, model, count - len(strata))
         x, classes = np.vstack([x, inference.x]), np.concatenate([classes, strata])
+        if model.encoder is not None:
+            # A sparse model is surer of rows that it has learned than of new ones, which is no move.
+            x = x[:, : model.encoder.fixed_width]
         if len(x) < 2 * rise.labels or not have_moved(x, classes, rise.labels):
             return None
         self.errors.start_afresh()

@@ -11,6 +11,8 @@ from driftmill.model.encoder import Encoder
 from driftmill.model.inference import Inference, Notice
 from driftmill.model.model import BUFFER_ROWS, Model
 from driftmill.model.replay_buffer import ReplayBuffer
+from driftmill.model.sparse.fields import SparseFields
+from driftmill.model.sparse.models import NumberModel, SparseModel
 from driftmill.rows import Label, Rows
 from driftmill.state import Stateful
 
@@ -41,6 +43,13 @@ class Learner(BaseEstimator, Stateful):
 
     def make_replay_buffer(self) -> ReplayBuffer:
         return ReplayBuffer(BUFFER_ROWS)
+
+    def make_sparse_model(self, fields: SparseFields, y: np.ndarray) -> SparseModel:
+        """One that has learned nothing, for targets like `y`."""
+        return NumberModel(fields, y)
+
+    def note_encoder(self, encoder: Encoder) -> None:
+        """Called before the rebuild under a new encoding."""
 
     def encode_rows(self, encoder: Encoder, rows: Rows) -> np.ndarray:
         return encoder.transform(rows)
@@ -105,9 +114,9 @@ class SupervisedLearner(Learner):
         raise NotImplementedError
 
     def learn_labelled(self, model: Model, rows: Rows, y: np.ndarray, inference: Inference) -> None:
-        if self._needs_refit(model, rows, inference.x):
+        if model.lacks_room(rows, y) or self._needs_refit(model, rows, inference.x):
             remembered, targets = model.buffer.recall((rows, y))
-            self.rebuild(model.refit_encoder(remembered, len(rows)), targets)
+            self.rebuild(model.refit_labelled(remembered, targets, len(rows)), targets)
         else:
             self.update(inference.x, y, inference.work)
         model.buffer.add(rows, y)
@@ -115,4 +124,4 @@ class SupervisedLearner(Learner):
     def forget_labelled(self, model: Model, keep: int) -> None:
         model.buffer.forget(keep)
         rows, y = model.buffer.recall()
-        self.rebuild(model.encode(rows), y)
+        self.rebuild(model.encode_labelled(rows, y, afresh=True), y)

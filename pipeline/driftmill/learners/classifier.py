@@ -12,6 +12,8 @@ from driftmill.errors import UserError
 from driftmill.learners.base import ARRAY_CHECKS, SupervisedLearner
 from driftmill.learners.classes import ClassTable
 from driftmill.model.inference import Inference
+from driftmill.model.sparse.fields import SparseFields
+from driftmill.model.sparse.models import ClassModel
 
 
 class Classifier(ClassifierMixin, SupervisedLearner):
@@ -65,6 +67,9 @@ class Classifier(ClassifierMixin, SupervisedLearner):
     def _start_estimator(self) -> None:
         super()._start_estimator()
         self._classes = ClassTable()
+
+    def make_sparse_model(self, fields: SparseFields, y: np.ndarray) -> ClassModel:
+        return ClassModel(fields, y)
 
     def infer_encoded(self, x: np.ndarray) -> Inference:
         proba, work = self.estimate(x)

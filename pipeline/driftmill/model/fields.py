@@ -1,14 +1,19 @@
 """Matches and merges blocks of rows whose fields differ."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from driftmill import limits
-from driftmill.rows import Rows, field_counts
+from driftmill.records.sentences import are_sentences
+from driftmill.rows import Rows, all_text_names, field_counts
 
+MAX_VALUES = 64
+"""Values of one category field that get a column each; the rest share one."""
+_STOCK_SHARE = 0.9
 _SCARCE = 500
 """A field in fewer than one of this many rows is not worth a column."""
 
@@ -33,6 +38,19 @@ def common_fields(parts: Sequence[tuple[tuple[str, ...], np.ndarray]]) -> tuple[
     return tuple(sorted(common, key=_reading_order))
 
 
+def is_text(rows: Rows, name: str, counts: Counter[str | None]) -> bool:
+    """`counts` is of the field's values in these rows."""
+    values = [value for value in counts if value is not None]
+    return name in rows.text_names or are_sentences(values, len(rows) - counts[None])
+
+
+def is_free_text(rows: Rows, name: str, counts: Counter[str | None]) -> bool:
+    """Whether it is text and no category too, as a few stock messages that fill nearly all rows are."""
+    stock = sum(count for value, count in counts.most_common(MAX_VALUES) if count > 1 and value is not None)
+    is_category = stock >= _STOCK_SHARE * (len(rows) - counts[None]) and name not in rows.text_names
+    return not is_category and is_text(rows, name, counts)
+
+
 def join_common(parts: Sequence[Rows]) -> Rows:
     """As `Rows.join`, but scarce fields are left out, so ever-new names cannot widen the result."""
     if len({(part.number_names, part.category_names) for part in parts}) == 1:
@@ -40,6 +58,7 @@ def join_common(parts: Sequence[Rows]) -> Rows:
     return Rows(
         *_stack_common([(part.number_names, part.numbers) for part in parts], np.nan),
         *_stack_common([(part.category_names, part.categories) for part in parts], None),
+        all_text_names(parts),
     )
 
 

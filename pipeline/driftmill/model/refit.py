@@ -61,7 +61,7 @@ class Misfits(Stateful, stored_as="misfits"):
         is_known = True
         for names, matrix, known in (
             (rows.number_names, rows.numbers, encoder.number_names),
-            (rows.category_names, rows.categories, tuple(encoder.value_columns)),
+            (rows.category_names, rows.categories, (*encoder.value_columns, *encoder.texts)),
         ):
             columns = np.flatnonzero(positions(known, names) < 0)
             if len(columns) and len(known) < limits.COLUMNS and encoder.width < MAX_WIDTH:

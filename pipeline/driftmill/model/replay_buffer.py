@@ -79,7 +79,8 @@ class ReplayBuffer(Stateful, stored_as="replay-buffer"):
         self._keep(keep)
 
     def _room(self, rows: Rows) -> int:
-        width = max(len(rows.number_names) + len(rows.category_names), 1)
+        text_cells = rows.characters() // (8 * len(rows) or 1)
+        width = max(len(rows.number_names) + max(len(rows.category_names), text_cells), 1)
         return min(self.capacity, max(_LEAST_ROWS, _MAX_CELLS // width))
 
     def _classes(self) -> np.ndarray:

@@ -78,7 +78,7 @@ class Classification(Task, stored_as="classification"):
         return targets
 
     def explain(self, requests: list[LabelRequest], model: Model, rows: Rows, inference: Inference) -> None:
-        self.explainer.explain(requests, inference.x, inference.choice, model, self.classes.labels)
+        self.explainer.explain(requests, rows, inference, model, self.classes.labels)
 
     def report(self, status: Status, model: Model) -> None:
         names = list(self.classes.index)

@@ -4,8 +4,10 @@ import numpy as np
 from numba import njit
 
 from driftmill.events import LabelRequest, Neighbour
+from driftmill.model.inference import Inference
 from driftmill.model.model import Model
 from driftmill.model.replay_buffer import newest_with_spares
+from driftmill.model.sparse.reasons import find_reasons
 from driftmill.rows import Label, Rows
 from driftmill.state import Stateful
 
@@ -58,21 +60,25 @@ class Explainer(Stateful, stored_as="explainer"):
     def explain(
         self,
         requests: list[LabelRequest],
-        x: np.ndarray,
-        predicted: np.ndarray,
+        rows: Rows,
+        inference: Inference,
         model: Model,
         labels: list[Label],
     ) -> None:
-        """Fills in the requests' features and neighbours. `x` holds their rows, encoded."""
+        """Fills in the requests' features, words and neighbours."""
         is_stale = self.labels - self.labels_at_draw > min(self.labels_at_draw // 4, _STALE_AFTER)
         if is_stale or self.version != model.encoding_version:
             self._draw_examples(model)
-        found = _contrast(np.ascontiguousarray(x), predicted, self.x, self.classes, self.fields)
+        found = _contrast(
+            np.ascontiguousarray(inference.x), inference.choice, self.x, self.classes, self.fields
+        )
         names = model.fields
-        for request, nearest, distances, telling in zip(
-            requests, *(part.tolist() for part in found), strict=True
+        sparse_reasons = find_reasons(model.sparse, rows, inference.choice)
+        for request, reasons, nearest, distances, telling in zip(
+            requests, sparse_reasons, *(part.tolist() for part in found), strict=True
         ):
-            request.features = features = [names[column] for column in telling if column >= 0]
+            features = reasons.among([names[column] for column in telling if column >= 0])[:_FEATURES]
+            request.features, request.words = features, reasons.words or request.words
             request.neighbours = [
                 Neighbour(labels[self.classes[example]], round(distance, 3), self._values(example, features))
                 for distance, example in sorted(zip(distances, nearest, strict=True))

@@ -10,12 +10,14 @@ from driftmill.learners.auto import neighbours
 from driftmill.learners.auto.forest import Forest
 from driftmill.learners.auto.gaussians import Gaussians
 from driftmill.learners.auto.network import PlaneExperts
-from driftmill.learners.auto.pool import Pool
 from driftmill.learners.auto.window import Window
 from driftmill.learners.precise import PreciseClassifier
+from driftmill.model.encoder import Encoder
 from driftmill.model.inference import Inference
 from driftmill.model.model import BUFFER_ROWS, Model
+from driftmill.model.pool import Pool
 from driftmill.model.replay_buffer import newest_with_spares
+from driftmill.model.sparse.models import probabilities
 from driftmill.rows import Rows
 
 EXPERTS = {
@@ -33,6 +35,11 @@ EXPERTS = {
     "plane tracker": 0.05,
 }
 """Each expert's weight before any label. The first eight give votes and the rest log-odds."""
+_SPARSE = "sparse fields"
+"""The last expert, where the encoding has a sparse model: that model's own opinion."""
+_SPARSE_WEIGHT, _ONLY_SPARSE_WEIGHT = 0.4, 0.95
+_ONLY_SPARSE_STIFFNESS = 200.0
+"""With no other field, the other experts know little more, and one odd chunk must not promote them."""
 _TREES, _NEIGHBOURS, _SHARES, _GAUSSIANS, _PLANES = slice(0, 2), slice(2, 5), slice(5, 8), 8, slice(9, 12)
 _SHARE_SPANS = np.array([[10.0], [100.0], [3000.0]])
 _AWAKE_WEIGHT = 0.2
@@ -43,7 +50,7 @@ _BALANCE = 0.8
 _LEAST_SHARE = 0.001
 
 
-class Auto(PreciseClassifier, stored_as="auto"):
+class Auto(PreciseClassifier, stored_as="auto", version=2):
     """Trees, neighbours, Gaussians and a plane network, pooled by weights that are learned as it goes.
 
     `balanced` favours balanced accuracy, by discounting each class by how common it is.
@@ -60,7 +67,7 @@ class Auto(PreciseClassifier, stored_as="auto"):
 
     def expert_weights(self) -> dict[str, float]:
         """How much each expert counts at present."""
-        return dict(zip(EXPERTS, self.pool_.weights.tolist(), strict=True))
+        return dict(zip([*EXPERTS, _SPARSE], self.pool_.weights.tolist(), strict=False))
 
     def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
         if hasattr(self, "window_") or len(x) < _LEAST_TABLE:
@@ -71,7 +78,7 @@ class Auto(PreciseClassifier, stored_as="auto"):
         built, held = np.split(order, [len(x) - min(len(x) // 3, 2000)])
         self._build(x[built], y[built], min(max(len(x), BUFFER_ROWS), _TABLE_ROWS))
         for part in np.array_split(held, 10):
-            self.pool_.learn(self.estimate(x[part])[1], y[part])
+            self._weigh_experts(self.estimate(x[part])[1], y[part])
             self._absorb(x[part], y[part])
 
     def update(self, x: np.ndarray, y: np.ndarray, work: np.ndarray) -> None:
@@ -80,7 +87,7 @@ class Auto(PreciseClassifier, stored_as="auto"):
 
     def estimate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Rows come last, so that sums over a few classes run along contiguous memory.
-        opinions = np.zeros((len(EXPERTS), self.n_classes_, len(x)), np.float32)
+        opinions = np.zeros((len(self.pool_.weights), self.n_classes_, len(x)), np.float32)
         single = x.astype(np.float32, copy=False)
         self.forest_.vote(single, self.window_, opinions[_TREES])
         is_awake = self.pool_.weights[_NEIGHBOURS][-1] > _AWAKE_WEIGHT
@@ -89,7 +96,10 @@ class Auto(PreciseClassifier, stored_as="auto"):
         self.gaussians_.score(x, opinions[_GAUSSIANS])
         self.planes_.score(x, opinions[_PLANES])
         opinions = opinions.astype(x.dtype, copy=False)
-        odds = opinions[_GAUSSIANS:]
+        if self.sparse_width_:
+            sparse = probabilities(x[:, -self.sparse_width_ :][:, : self.n_classes_])
+            opinions[-1, : sparse.shape[1]] = sparse.T
+        odds = opinions[_GAUSSIANS : len(EXPERTS)]
         np.exp(np.maximum(odds - odds.max(axis=1, keepdims=True), -30), out=odds)
         evidence = self.pool_.evidence(opinions)
         proba = self.pool_.combine(evidence)
@@ -101,12 +111,29 @@ class Auto(PreciseClassifier, stored_as="auto"):
 
     def start_learning(self) -> None:
         super().start_learning()
+        self.sparse_width_ = 0
         self.pool_ = Pool(np.array(list(EXPERTS.values())))
+
+    def note_encoder(self, encoder: Encoder) -> None:
+        self.sparse_width_ = encoder.width - encoder.fixed_width
+        prior = np.array(list(EXPERTS.values()))
+        if self.sparse_width_:
+            weight = _ONLY_SPARSE_WEIGHT if encoder.is_only_sparse else _SPARSE_WEIGHT
+            prior = np.append((1 - weight) * prior, weight)
+        if not np.array_equal(prior, self.pool_.prior):
+            self.pool_ = Pool(prior)
+
+    def _weigh_experts(self, evidence: np.ndarray, y: np.ndarray) -> None:
+        if self.pool_.prior[-1] == _ONLY_SPARSE_WEIGHT:
+            self.pool_.learn(evidence, y, _ONLY_SPARSE_STIFFNESS)
+            np.maximum(self.pool_.weights, 0, out=self.pool_.weights)
+        else:
+            self.pool_.learn(evidence, y)
 
     def learn_labelled(self, model: Model, rows: Rows, y: np.ndarray, inference: Inference) -> None:
         # Here and not in `update`, because the weights outlive a change of encoding.
         if inference.work.size:
-            self.pool_.learn(inference.work, y)
+            self._weigh_experts(inference.work, y)
         super().learn_labelled(model, rows, y, inference)
 
     def _build(self, x: np.ndarray, y: np.ndarray, window_rows: int) -> None:

@@ -77,7 +77,7 @@ class FeatureSamples(Classifier, stored_as="feature-samples", version=2):
             self.svm_.train(x, y, newest_of_each(np.concatenate([self.svm_.y, y]), MEMORY_A_CLASS))
 
     def _retrain(self, model: Model, paper: PaperMethod) -> None:
-        x, paper.has_changed = model.encode(paper.training.rows), False
+        x, paper.has_changed = model.encode_labelled(paper.training.rows, paper.training.y), False
         self.svm_ = SupportVectorMachine(x.shape[1], self.cost)
         self.svm_.train(x, paper.training.y, np.ones(len(x), bool))
 
@@ -112,4 +112,4 @@ class FeatureSamples(Classifier, stored_as="feature-samples", version=2):
             is_scarce = np.bincount(y[is_new], minlength=y.max() + 1) < ENOUGH_OF_A_CLASS
             model.buffer.keep(is_new | is_scarce[y])
             rows, y = model.buffer.recall()
-            self.rebuild(model.encode(rows), y)
+            self.rebuild(model.encode_labelled(rows, y, afresh=True), y)

@@ -55,6 +55,9 @@ class _Speller:
 
     def _condition(self, column: int, agrees: np.ndarray) -> str:
         name = self.encoder.names[column]
+        if column >= self.encoder.fixed_width:
+            values = self.x[:, column]
+            return name if values[agrees].mean() > values.mean() else f"not ({name})"
         if column >= len(self.encoder.number_names):
             # A flag, whose name is a statement such as "proto is tcp".
             return name if self.x[agrees, column].min() > self.x[:, column].min() else f"not ({name})"

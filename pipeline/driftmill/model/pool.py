@@ -60,13 +60,13 @@ class Pool(Stateful, stored_as="pool"):
         odds = np.exp(np.maximum(scores - scores.max(axis=0), -60))
         return (odds / odds.sum(axis=0)).T.copy()
 
-    def learn(self, evidence: np.ndarray, y: np.ndarray) -> None:
+    def learn(self, evidence: np.ndarray, y: np.ndarray, stiffness: float = _STIFFNESS) -> None:
         experts = len(self.weights)
         for start in range(0, len(y), _STEP):
             part, classes = np.ascontiguousarray(evidence[start : start + _STEP]), y[start : start + _STEP]
             fading = 1 - np.exp(-len(part) / _SPAN)
-            gradient = fading * _STIFFNESS * (self.prior - self.weights)
+            gradient = fading * stiffness * (self.prior - self.weights)
             self.curvature *= 1 - fading
             proba = self.combine(part)
             add_derivatives(part.reshape(len(part), -1, experts), proba, classes, gradient, self.curvature)
-            self.weights += dposv(self.curvature + _STIFFNESS * np.eye(experts), gradient)[1]
+            self.weights += dposv(self.curvature + stiffness * np.eye(experts), gradient)[1]

@@ -1,0 +1,118 @@
+"""Bayesian linear models with one variance a weight, and naive Bayes, over one hashed table.
+
+A token's cell for class k is its hash plus k. A cell holds a weight, the precision that the weight has
+gained, and a count. The kernels score each row and then, if given its target, learn it.
+"""
+
+import numpy as np
+from numba import njit
+
+from driftmill.model.sparse.tokens import Tokens
+
+WEIGHT, PRECISION, COUNT = range(3)
+_CLASS_PRIOR = np.float32(1 / 30)
+_NUMBER_PRIOR = np.float32(1 / 4)
+"""A weight's precision before any row. For a number, the noise has a precision of 1."""
+_MOST_PRECISION = np.float32(10)
+"""No weight gets so sure that it stops following the stream."""
+_LEAST_ERROR = 0.003
+_LEAST_CURVATURE = 0.25
+"""As a share of the error, so that a confident mistake does not take a huge step."""
+_SMOOTHING = np.float32(1)
+_BAYES_SCALE = 4.0
+"""About undoes the tokens' small values, so that the pool can give naive Bayes its full weight."""
+
+
+@njit(inline="always")
+def _cell(table: np.ndarray, token: np.uint64, kind: int) -> np.uint64:
+    return ((token >> np.uint64(32)) + np.uint64(kind)) & np.uint64(len(table) - 1)
+
+
+@njit(inline="always")
+def _step(
+    table: np.ndarray, tokens: Tokens, row: int, kind: int, prior: np.float32, error: float, curvature: float
+) -> None:
+    """A Newton step, which each weight shares by its variance."""
+    hashes, values, bounds = tokens
+    variance = np.float32(0)
+    for place in range(bounds[row], bounds[row + 1]):
+        variance += values[place] ** 2 / (prior + table[_cell(table, hashes[place], kind), PRECISION])
+    pull, gain = np.float32(error / (1 + curvature * variance)), np.float32(curvature)
+    for place in range(bounds[row], bounds[row + 1]):
+        cell, value = _cell(table, hashes[place], kind), values[place]
+        table[cell, WEIGHT] += pull * value / (prior + table[cell, PRECISION])
+        table[cell, PRECISION] = min(table[cell, PRECISION] + gain * value**2, _MOST_PRECISION)
+
+
+@njit(inline="always")
+def _add_evidence(
+    table: np.ndarray, tokens: Tokens, row: int, shares: np.ndarray, counts: np.ndarray, out: np.ndarray
+) -> None:
+    """Naive Bayes compares a token's count in a class with what the class's share of all tokens predicts."""
+    hashes, values, bounds = tokens
+    first, end = bounds[row], bounds[row + 1]
+    for place in range(first, end):
+        count = np.float32(0)
+        for kind in range(len(shares)):
+            count += table[_cell(table, hashes[place], kind), COUNT]
+        counts[place] = count
+    for kind in range(len(shares)):
+        linear, bayes, found, expected = np.float32(0), 0.0, 1.0, 1.0
+        for place in range(first, end):
+            cell = _cell(table, hashes[place], kind)
+            linear += values[place] * table[cell, WEIGHT]
+            found *= table[cell, COUNT] + _SMOOTHING
+            expected *= counts[place] * shares[kind] + _SMOOTHING
+            # Tokens of one value share a logarithm, which would otherwise take most of the time.
+            if place + 1 == end or values[place + 1] != values[place] or (place - first) % 32 == 31:
+                bayes, found, expected = bayes + values[place] * np.log(found / expected), 1.0, 1.0
+        out[row, kind, 0], out[row, kind, 1] = linear, _BAYES_SCALE * bayes
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def score_classes(
+    table: np.ndarray, totals: np.ndarray, tokens: Tokens, y: np.ndarray, out: np.ndarray
+) -> None:
+    """Writes log-odds by row, class and model: linear, naive Bayes, and the classes' shares alone.
+
+    `totals` holds each class's rows and tokens. `y` is empty where nothing is to be learned.
+    """
+    hashes, _, bounds = tokens
+    classes = len(totals)
+    shares, odds, counts = np.zeros(classes, np.float32), np.zeros(classes), np.empty(bounds[-1], np.float32)
+    for row in range(len(out)):
+        total = 1.0
+        for kind in range(classes):
+            total += totals[kind, 1]
+        for kind in range(classes):
+            shares[kind], out[row, kind, 2] = totals[kind, 1] / total, np.log(totals[kind, 0] + 0.5)
+        _add_evidence(table, tokens, row, shares, counts, out)
+        if not len(y):
+            continue
+        top, total = -1e30, 0.0
+        for kind in range(classes):
+            top = max(top, out[row, kind, 0])
+        for kind in range(classes):
+            odds[kind] = np.exp(out[row, kind, 0] - top)
+            total += odds[kind]
+        for kind in range(classes):
+            proba = odds[kind] / total
+            error = (kind == y[row]) - proba
+            if abs(error) > _LEAST_ERROR:
+                curvature = max(proba * (1 - proba), _LEAST_CURVATURE * abs(error))
+                _step(table, tokens, row, kind, _CLASS_PRIOR, error, curvature)
+        for place in range(bounds[row], bounds[row + 1]):
+            table[_cell(table, hashes[place], y[row]), COUNT] += 1
+        totals[y[row], 0] += 1
+        totals[y[row], 1] += bounds[row + 1] - bounds[row]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def score_numbers(table: np.ndarray, tokens: Tokens, y: np.ndarray, out: np.ndarray) -> None:
+    """Writes each row's estimate of a number near zero mean and unit scale. `y` may be empty."""
+    hashes, values, bounds = tokens
+    for row in range(len(out)):
+        for place in range(bounds[row], bounds[row + 1]):
+            out[row] += values[place] * table[_cell(table, hashes[place], 0), WEIGHT]
+        if len(y):
+            _step(table, tokens, row, 0, _NUMBER_PRIOR, y[row] - out[row], 1.0)

@@ -1,0 +1,11 @@
+from driftmill.state.parts import Part, migration
+
+
+@migration("encoder", to=2)
+def _add_sparse_model(part: Part) -> None:
+    part.attributes |= {"sparse": None, "texts": ()}
+
+
+@migration("auto", to=2)
+def _auto(part: Part) -> None:
+    part.attributes["sparse_width_"] = 0
