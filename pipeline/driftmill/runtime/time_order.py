@@ -21,7 +21,7 @@ _STUCK_SECONDS = 10.0
 _ALL_BYTES, _LEAST_BYTES = 128 * 1024**2, 2 * 1024**2
 _MESSAGE_BYTES = 400
 """What a message costs in memory beside its value."""
-_WITNESSES = 8
+_WITNESSES, _SPIKE_SECONDS = 8, 3600
 
 ReadTimes = Callable[[list[Message]], tuple[np.ndarray, int]]
 """Gives each message's event time, NaN where it has none, and the number of rows in them all."""
@@ -42,9 +42,9 @@ class _Queue:
         # One time far in the future must not hold up all that follows it.
         following = np.append(times[1:], [times[-2:].min()] * _WITNESSES)
         witnessed = sliding_window_view(following, _WITNESSES).max(axis=1)
-        is_spike = times > witnessed + 3600
+        is_spike = times > witnessed + _SPIKE_SECONDS
         self.messages += messages
-        self.times = np.append(self.times, np.where(is_spike, witnessed, times))
+        self.times = np.append(self.times, np.where(is_spike, following[: len(times)], times))
         self.arrivals = np.append(self.arrivals, np.full(len(messages), now))
         self.sizes = np.append(self.sizes, np.fromiter(map(len, messages), float) + _MESSAGE_BYTES)
         self.heard = now
