@@ -3,7 +3,9 @@
 import subprocess
 import sys
 
-BENCHMARKS = "accuracy labels drift peers networks art scaling replay worker partitions latency scale_out"
+BENCHMARKS = (
+    "accuracy labels drift peers networks art scaling replay envelopes worker partitions latency scale_out"
+)
 
 for name in BENCHMARKS.split():
     print(f"\n# {name}\n", flush=True)

@@ -16,7 +16,7 @@ from driftmill.errors import UserError
 from driftmill.learners.registry import learner_class
 from driftmill.model.context_view import with_context
 from driftmill.operator import Operator
-from driftmill.records.decoder import RecordDecoder
+from driftmill.records.as_trained import TrainedReading
 from driftmill.rows import Batch, Label, Rows
 from driftmill.tasks.base import Predictor, find_task
 from driftmill.wire.saved import Damaged, Description, Saved, pack, unpack
@@ -34,7 +34,7 @@ class Model:
 
     def __init__(self, predictor: Predictor, description: Description, keep_context: bool = False) -> None:
         self._predictor = predictor
-        self._decoder = RecordDecoder(description.fields)
+        self._reading = TrainedReading(description.fields, predictor.model.fields)
         self._context = Context(description.fields.entities) if keep_context else None
         learned = any(is_about_actor(name, description.fields.entities) for name in predictor.model.fields)
         self._used_context = predictor.task.wants_context or learned
@@ -51,12 +51,13 @@ class Model:
     def _read(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Rows]:
         # The hook turns NumPy's numbers into Python's.
         encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
-        decoded = self._decoder.decode([encode(dict(record)) for record in records], str)
+        decoded = self._reading.decode([encode(dict(record)) for record in records])
         for reject in decoded.rejects:
             raise UserError(f"record {reject.index} cannot be read: {reject.detail}")
         if decoded.passed_over:
             raise UserError(
-                f"{decoded.passed_over} of the records are events that their format does not count as flows"
+                f"{decoded.passed_over} of the records are events that their format does not count as flows: "
+                + ", ".join(decoded.passed_kinds)
             )
         return map(self._features, decoded.batches)
 

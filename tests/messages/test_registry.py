@@ -1,4 +1,4 @@
-"""Against confluent-kafka's own serializers, and a loopback server that speaks the registry's protocol."""
+"""Against confluent-kafka's own serializers, and a loopback server that can be made to fail."""
 
 import base64
 import json
@@ -47,6 +47,13 @@ class Handler(BaseHTTPRequestHandler):
         )
         if self.server.failure:
             status, body = self.server.failure, {"error_code": self.server.failure, "message": "No"}
+        elif self.path.startswith("/subjects"):
+            status, body = 200, []
+        elif self.path.startswith(("/schemas/ids/400", "/schemas/ids/404", "/schemas/ids/500")):
+            status, body = (
+                int(self.path.removeprefix("/schemas/ids/")[:3]),
+                {"error_code": 0, "message": "No"},
+            )
         self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
@@ -111,6 +118,16 @@ def test_a_failing_registry_rejects_nothing_and_can_be_tried_again(registry, mes
     registry.failure = None
     batches = decode([{}, *messages], decoder).batches
     assert (column(batches, "ids"), features(batches)[0]) == (["at:0", 7, "j"], {})
+
+
+def test_an_id_that_alone_fails_is_the_message_s_fault(registry):
+    decoder = RecordDecoder(Fields(), registry.url)
+    refused, unknown, failing = (b"\0" + schema_id.to_bytes(4) + b"x" for schema_id in (400, 404, 500))
+    assert causes(decode([refused, unknown], decoder)) == [(0, "bad-schema"), (1, "bad-schema")]
+    for _ in range(20):
+        with pytest.raises(RegistryUnavailable):
+            decode([failing], decoder)
+    assert causes(decode([failing], decoder)) == [(0, "bad-schema")]
 
 
 def test_a_stopped_registry_is_unavailable(registry, messages):

@@ -199,6 +199,11 @@ class Envelopes:
         return bytes(outer[tag])
 
 
+def shows_envelope(learned: Collection[str]) -> bool:
+    """Whether the fields that a model knows look like those of an envelope that was not opened."""
+    return _could_wrap((*learned, *{name.partition(".")[0] for name in learned}))
+
+
 @functools.lru_cache(maxsize=16)
 def _could_wrap(names: tuple[str, ...]) -> bool:
     has: Collection[str] = set(names)

@@ -281,6 +281,8 @@ FORMATS: tuple[Format, ...] = (
     ),
 )
 FORMATS += tuple(replace(FORMATS[0], name=kind, signatures=()) for kind in ZEEK_KINDS)
+ONCE_PLAIN = frozenset(["nfdump", "aws-vpc", "pmacct", "ecs", "nfstream"])
+"""Formats whose records, or in nfdump's case the newer ones, driftmill 0.1.0 read as plain."""
 
 
 def format_names() -> list[str]:

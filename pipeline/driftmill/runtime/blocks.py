@@ -3,6 +3,8 @@
 Messages are decoded a step at a time and dealt a round at a time, so that each partition gets large blocks.
 """
 
+import logging
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -15,10 +17,14 @@ from driftmill.config import Config
 from driftmill.entries import ELSEWHERE, Entry, Labelled, Labels, Records
 from driftmill.join.sharing import Sharing
 from driftmill.records.decoder import LabelDecoder, RecordDecoder, Reject
+from driftmill.records.formats import ONCE_PLAIN
 from driftmill.rows import Batch
 from driftmill.wire.log import partition_of
 
 _BLOCK_BYTES = 750_000
+_CHANGED = " If driftmill 0.1.0 began this pipeline, the reading has changed: see docs/records.md."
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -28,7 +34,11 @@ class Step:
     """What the topic's decoder made of them."""
     rejects: list[Reject]
     accepted: int
-    passed_over: int = 0
+    passed_kinds: Counter[str]
+
+    @property
+    def passed_over(self) -> int:
+        return self.passed_kinds.total()
 
 
 def position(message: Message) -> str:
@@ -40,10 +50,23 @@ class RecordBlocks:
         self._decoder = RecordDecoder(config.fields, config.schema_registry)
         self._partitions = partitions
         self._sharing = Sharing(partitions)
+        self._said: set[str] = set()
 
     def decode(self, messages: list[Message]) -> Step:
         decoded = self._decoder.decode(list(map(Message.value, messages)), lambda i: position(messages[i]))
-        return Step(messages, decoded, decoded.rejects, sum(map(len, decoded.batches)), decoded.passed_over)
+        self._say_once(decoded.passed_kinds)
+        return Step(messages, decoded, decoded.rejects, sum(map(len, decoded.batches)), decoded.passed_kinds)
+
+    def _say_once(self, passed_kinds: Counter[str]) -> None:
+        """Tells how the records are read, the first time that each way is met."""
+        notes = [f"{note[0].upper()}{note[1:]}.{_CHANGED}" for note in self._decoder.notes()]
+        for name in self._decoder.formats:
+            notes.append(f"Records are read as {name}.{_CHANGED if name in ONCE_PLAIN else ''}")
+        notes += [f"Messages of the kind {kind} are passed over and counted." for kind in passed_kinds]
+        for note in notes:
+            if note not in self._said:
+                self._said.add(note)
+                log.info("%s", note)
 
     def deal(self, steps: list[Step], now: float) -> Iterator[tuple[int, Entry]]:
         batches = chain.from_iterable(step.decoded.batches for step in steps)
@@ -75,7 +98,7 @@ class LabelBlocks:
 
     def decode(self, messages: list[Message]) -> Step:
         decoded = self._decoder.decode(list(map(Message.value, messages)))
-        return Step(messages, decoded, decoded.rejects, len(decoded.ids))
+        return Step(messages, decoded, decoded.rejects, len(decoded.ids), decoded.passed_kinds)
 
     def deal(self, steps: list[Step], now: float) -> Iterator[tuple[int, Entry]]:
         entries: dict[int, Labels] = {}

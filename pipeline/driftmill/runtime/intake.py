@@ -183,6 +183,7 @@ class Intake:
         producer.commit(writes, [(consumer, offsets)])
         for step in pending:
             self._context.telemetry.count_intake(self._kind, step.accepted, step.passed_over)
+            self._context.telemetry.count_passed_kinds(self._kind, step.passed_kinds)
             for reject in step.rejects:
                 self._context.telemetry.count_dead_letter(reject.cause)
         return dict(producer.appended)

@@ -6,7 +6,7 @@ leave with it. docs/monitoring.md lists them all.
 
 import contextlib
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics
@@ -44,7 +44,10 @@ class Telemetry:
             "intake_accepted", "Records or labels written to the log.", topic=get_args(IntakeTopic)
         )
         self._passed_over = self._counter(
-            "intake_passed_over", "Events of a type that is not a flow.", topic=get_args(IntakeTopic)
+            "intake_passed_over", "Messages that hold no row, such as deletes.", topic=get_args(IntakeTopic)
+        )
+        self._passed_kinds = self._counter(
+            "intake_passed_over_by_kind", "Messages passed over, by kind.", topic=(), kind=()
         )
         self._dead_letters = self._counter("dead_letters", "Messages refused.", cause=get_args(Cause))
         self._labels = self._counter(
@@ -114,6 +117,11 @@ class Telemetry:
     def count_intake(self, topic: IntakeTopic, accepted: int, passed_over: int) -> None:
         self._accepted.labels(topic).inc(accepted)
         self._passed_over.labels(topic).inc(passed_over)
+
+    def count_passed_kinds(self, topic: IntakeTopic, kinds: Mapping[str, int]) -> None:
+        """A kind is one of the code's own words, never text from a record."""
+        for kind, count in kinds.items():
+            self._passed_kinds.labels(topic, kind).inc(count)
 
     def count_dead_letter(self, cause: str) -> None:
         """`cause` is one of the code's own words, never text from a record."""

@@ -11,6 +11,7 @@ import pyarrow as pa
 from driftmill import limits
 from driftmill.records.arrow_blocks import write_block
 from driftmill.records.columns import Columns
+from driftmill.records.envelopes import WHOLE_MESSAGE
 from driftmill.records.json_shapes import is_plain_key
 from driftmill.rows import as_text
 
@@ -23,6 +24,14 @@ def json_messages(columns: Columns) -> list[bytes]:
     """A missing value is left out."""
     values = map(_values, columns.values())
     return _ENCODER.encode_lines(map(_record_maker(tuple(columns)), *values)).split(b"\n")[:-1]
+
+
+def placed(messages: list[bytes], path: str | None) -> list[bytes]:
+    """Each record where a pipeline with this `fields.record` looks for it."""
+    if path in (None, WHOLE_MESSAGE):
+        return messages
+    key = _ENCODER.encode(path)
+    return [b"{%s:%s}" % (key, message) for message in messages]
 
 
 def _values(column: np.ndarray) -> list[Any]:

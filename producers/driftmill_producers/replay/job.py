@@ -12,7 +12,7 @@ import numpy as np
 from driftmill.config import Config
 from driftmill.errors import UserError
 from driftmill.kafka.topics import ensure_topics
-from driftmill_producers.replay.encoding import arrow_messages, json_messages
+from driftmill_producers.replay.encoding import arrow_messages, json_messages, placed
 from driftmill_producers.replay.labeller import REMEMBERED_ROWS, Labeller
 from driftmill_producers.replay.listener import Listener
 from driftmill_producers.replay.outgoing import LabelNoise, Outgoing, read_outgoing
@@ -133,7 +133,9 @@ class Replay:
     def _send(self, rows: Outgoing) -> None:
         records = rows.records(self._config.fields, self._inline)
         if self._plan.format == "json":
-            self._sender.send(self._topics.records, json_messages(records))
+            self._sender.send(
+                self._topics.records, placed(json_messages(records), self._config.fields.record)
+            )
         else:
             self._sender.send(self._topics.records, arrow_messages(records))
         first_row = self.tally.rows

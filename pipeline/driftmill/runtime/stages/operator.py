@@ -1,5 +1,6 @@
 """An operator on a partition: where its model comes from, and where its outputs go."""
 
+import logging
 import time
 from collections.abc import Mapping
 from functools import partial
@@ -16,6 +17,7 @@ from driftmill.learners.base import Learner
 from driftmill.learners.registry import learner_class
 from driftmill.models import first_learner, load_state
 from driftmill.operator import Operator, Output
+from driftmill.records.envelopes import shows_envelope
 from driftmill.rows import as_text, texts
 from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.delivery import Delivery
@@ -24,6 +26,8 @@ from driftmill.wire.predictions import encode_arrow, encode_json
 from driftmill.wire.saved import Saved
 
 _STATUS_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
 
 
 class OperatorStage(Stage):
@@ -41,6 +45,13 @@ class OperatorStage(Stage):
         stored = load_state(saved) if saved else None
         if saved and stored is not None:
             _check_fit(saved, stored.learner, self.operator)
+            if saved.version == 1 and shows_envelope(stored.model.fields):
+                log.warning(
+                    "%s seems to have learned an envelope's fields under driftmill 0.1.0, and the reading "
+                    "has changed: its predictions mean little until it has learned from new rows. "
+                    'Set `fields.record = "."` to read as before.',
+                    self.name,
+                )
         if isinstance(stored, Operator):
             self.fold = stored
             return stored.sent.capacity == max(self.context.config.pending_rows, DEFAULT_PENDING_ROWS)
