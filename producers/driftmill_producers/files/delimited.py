@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +19,9 @@ from driftmill.records.roles import fold
 from driftmill_producers.files.lines import Lines
 from driftmill_producers.files.reading import Block, Rejects
 
-RECORD_LINES = 100
+RECORD_LINES = 1000
 """Lines that quoted cells may span. It bounds the harm of a quote that never closes."""
+_NARROW_WIDTH = 3
 _ANY_NUMBER = re.compile(r"[-+\u2212(%$€£¥.,\s]*\d[\d.,'\u2019\s\uff0e]*+([eE][-+]?\d+)?[-)%$€£¥\s]*")
 _CELLS_WITH_CARE = 512 * 1024
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "average", "mean"}
@@ -85,27 +87,46 @@ def _split_one(lines: list[str], place: int, syntax: Syntax, width: int | None) 
     if not syntax.quote or syntax.quote not in line:
         return Record(place, place + 1, line.split(syntax.separator))
     last = min(place + RECORD_LINES, len(lines))
-    reader = csv.reader(
-        (f"{lines[at] if at > place else line}\n" if at < last else "" for at in range(place, last + 1)),
-        delimiter=syntax.separator,
-        quotechar=syntax.quote,
-        escapechar=syntax.escape,
-        skipinitialspace=True,
-    )
+    ended = (f"{lines[at] if at > place else line}\n" if at < last else "" for at in range(place, last + 1))
+    reader = _reader(ended, syntax)
     try:
         cells, end = next(reader), place + reader.line_num
     except csv.Error:
         cells, end = [], last + 1
-    if end > last or (end > place + 1 and _swallows_rows(lines[place + 1 : end], cells, syntax, width)):
+    if end > last or (end > place + 1 and _swallows_rows(lines[place:end], cells, syntax, width)):
         return Record(place, place + 1, [], "a quote is not closed")
     return Record(place, end, cells)
 
 
-def _swallows_rows(later: list[str], cells: list[str], syntax: Syntax, width: int | None) -> bool:
+def _swallows_rows(lines: list[str], cells: list[str], syntax: Syntax, width: int | None) -> bool:
     """Whether a record of several lines is rather a stray quote and the sound rows after it."""
     width = width or len(cells)
-    return len(fitted(cells, width)) != width or all(
-        line.count(syntax.separator) >= width - 1 > 0 for line in later
+    if len(fitted(cells, width)) != width:
+        return True
+    if not all(line.count(syntax.separator) >= width - 1 > 0 for line in lines[1:]):
+        return False
+    # In a narrow table, a line of prose with a comma looks like a row too.
+    starts_as_row = width > _NARROW_WIDTH and lines[0].count(syntax.separator) >= width - 1
+    return starts_as_row or not _is_well_quoted(lines, syntax)
+
+
+def _is_well_quoted(lines: list[str], syntax: Syntax) -> bool:
+    """Whether every closing quote ends its cell, which a second stray one seldom does."""
+    try:
+        next(_reader(lines, syntax, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def _reader(lines: Iterable[str], syntax: Syntax, strict: bool = False) -> Any:
+    return csv.reader(
+        lines,
+        delimiter=syntax.separator,
+        quotechar=syntax.quote,
+        escapechar=syntax.escape,
+        skipinitialspace=True,
+        strict=strict,
     )
 
 
