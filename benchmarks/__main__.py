@@ -3,9 +3,8 @@
 import subprocess
 import sys
 
-BENCHMARKS = (
-    "accuracy labels drift peers networks art scaling replay envelopes worker partitions latency scale_out"
-)
+BENCHMARKS = "accuracy labels drift peers text networks art scaling"
+BENCHMARKS += " replay envelopes worker partitions latency scale_out"
 
 for name in BENCHMARKS.split():
     print(f"\n# {name}\n", flush=True)

@@ -216,3 +216,13 @@ def test_any_text_gives_bounded_tokens_that_ignore_the_other_rows(values):
     assert np.isfinite(weights[: bounds[-1]]).all()
     alone = fields.tokens(strings(values[-1:]))
     assert hashes[bounds[-2] : bounds[-1]].tolist() == alone.hashes[: alone.bounds[-1]].tolist()
+
+
+def test_a_rare_kind_of_message_is_asked_about_before_any_label_shows_it():
+    texts = [f"disk {number % 97} is healthy and idle today" for number in range(1500)]
+    texts[1234] = "kernel panic: unable to mount root"
+    operator = Operator(OperatorConfig(label_budget=0.03))
+    outputs = play(operator, [stream(strings(texts), ["ok"] * 1500)], all_labels=False)
+    assert {request.id: request.reason for _, output in outputs for request in output.requests}[
+        1234
+    ] == "novel"

@@ -18,6 +18,7 @@ from driftmill_consumers.drawing import plain
 from driftmill_consumers.labelling.menu import NEW, QUIT, SKIP, WHOLE, Menu
 
 _CELL_WIDTH = 38
+_PASSAGES, _PASSAGE_LINES = 2, 3
 _REASONS = {
     "random": "drawn at random, to measure accuracy",
     "uncertain": "the model is unsure",
@@ -31,14 +32,18 @@ _REASONS = {
 
 def card(request: LabelRequest, menu: Menu, waiting: int, width: int, height: int) -> RenderableType:
     fields = _record_fields(request)
-    why: list[RenderableType] = [*_guess(request), *_comparison(request, fields)]
-    spare_lines = max(height - 12 - len(request.features) - len(menu.keys) // 4, 3)
+    why: list[RenderableType] = [*_guess(request), *_words(request, width), *_comparison(request, fields)]
+    # A sentence cannot be labelled from its first few words.
+    long = [name for name, value in fields.items() if len(value) > _CELL_WIDTH and " " in value][:_PASSAGES]
+    passages = [_passage(name, fields.pop(name), width) for name in long]
+    taken = len(request.features) + len(request.words or ()) + _PASSAGE_LINES * len(passages)
+    spare_lines = max(height - 12 - taken - len(menu.keys) // 4, 3)
     # Empty fields say least, and one-hot columns are nearly all zeros.
     telling = sorted(fields, key=lambda name: fields[name] in ("0", "", "null"))
     room = spare_lines * max(width // (_CELL_WIDTH + 2), 1)
     kept = set(telling[:room])
     cells = [_field(name, value) for name, value in fields.items() if name in kept]
-    record: list[RenderableType] = [Columns(cells, padding=(0, 2), column_first=True)]
+    record: list[RenderableType] = [*passages, Columns(cells, padding=(0, 2), column_first=True)]
     if len(fields) > room:
         record.append(Text(f"and {len(fields) - room:,} more fields", "dim"))
     title = plain(f"Record {as_text(request.id)}", "bold")
@@ -79,6 +84,19 @@ def _cut(text: str, width: int, style: str = "") -> Text:
 def _field(name: str, value: str) -> Text:
     shown = _cut(value, max(_CELL_WIDTH - 1 - cell_len(name), _CELL_WIDTH // 2))
     return Text.assemble(_cut(name, _CELL_WIDTH - 1 - shown.cell_len, "dim"), " ", shown)
+
+
+def _passage(name: str, value: str, width: int) -> Text:
+    """Half a line is left for what wrapping wastes."""
+    label = _cut(name, _CELL_WIDTH // 2, "dim")
+    return Text.assemble(
+        label, " ", _cut(value, max(_PASSAGE_LINES * width - width // 2 - label.cell_len, 1))
+    )
+
+
+def _words(request: LabelRequest, width: int) -> list[Text]:
+    named = (request.words or {}).items()
+    return [_cut(f"Words that weighed in {name}: {', '.join(words)}", width) for name, words in named]
 
 
 def _guess(request: LabelRequest) -> list[Text]:

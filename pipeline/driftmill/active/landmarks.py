@@ -8,6 +8,7 @@ from numba import njit
 from driftmill.active.picking import FAR
 from driftmill.model.encoder import Encoder
 from driftmill.model.model import Model
+from driftmill.model.sparse.fields import SKETCH_WIDTH, SparseFields
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
@@ -56,12 +57,14 @@ def _follow(usual: np.ndarray, gaps: np.ndarray) -> None:
     usual[1], usual[2] = (kept * usual[1] + total) / usual[0], (kept * usual[2] + squares) / usual[0]
 
 
-class Landmarks(Stateful, stored_as="landmarks"):
+class Landmarks(Stateful, stored_as="landmarks", version=2):
     def __init__(self) -> None:
         self.version = -1
         self.stand_in: Encoder | None = None
         """Encodes rows until the learner has had a label, and so an encoder."""
         self.stand_in_rows = 0
+        self.sketched: SparseFields | None = None
+        """An encoding says of text only what the labels have taught, so new kinds of text need a sketch."""
         self._clear(0)
 
     def encode(self, rows: Rows, x: np.ndarray, model: Model) -> np.ndarray:
@@ -69,19 +72,27 @@ class Landmarks(Stateful, stored_as="landmarks"):
         if not model.is_fitted:
             if self.stand_in is None or len(rows) >= 2 * self.stand_in_rows < _FIRST_ROWS:
                 self.stand_in, self.stand_in_rows = Encoder(rows), len(rows)
-                self._clear(self.stand_in.width)
-            return self.stand_in.transform(rows)
+                self._start(self.stand_in.width, SparseFields.find(rows))
+            return self._with_sketch(rows, self.stand_in.transform(rows))
         if self.version != model.encoding_version:
             self.version, self.stand_in = model.encoding_version, None
-            self._clear(x.shape[1])
-            known = model.encode(model.buffer.recall()[0][-LANDMARKS:])
+            self._start(x.shape[1], model.sparse.fields if model.sparse else SparseFields.find(rows))
+            labelled = model.buffer.recall()[0][-LANDMARKS:]
+            known = self._with_sketch(labelled, model.encode(labelled))
             # The newest rows show what gaps are usual, so that a novel row stands out at once.
             earlier, newest = np.split(np.arange(len(known)), [(3 * len(known) + 3) // 4])
             self.add(known, earlier)
             if len(newest):
                 self.note_gaps(self.gaps(known[newest]))
             self.add(known, newest)
-        return np.ascontiguousarray(x)
+        return self._with_sketch(rows, x)
+
+    def _start(self, width: int, fields: SparseFields | None) -> None:
+        self.sketched = fields if fields and fields.strings else None
+        self._clear(width + SKETCH_WIDTH * bool(self.sketched))
+
+    def _with_sketch(self, rows: Rows, x: np.ndarray) -> np.ndarray:
+        return np.hstack([x, self.sketched.sketch(rows)]) if self.sketched else np.ascontiguousarray(x)
 
     def gaps(self, x: np.ndarray) -> np.ndarray:
         """Each row's squared distance to its nearest landmark; huge while there is none."""

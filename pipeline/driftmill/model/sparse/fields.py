@@ -18,6 +18,7 @@ _CODE_REPEATS = 0.2
 """If this share of the rows repeat an earlier value, the values are codes, which matter as wholes."""
 _CODE_VALUE, _TEXT_VALUE = 1.0, 0.3
 _MOST_STRINGS = 32
+SKETCH_WIDTH = 32
 _LEAST_FLAGS = 100
 _FLAGS_LENGTH = 0.4
 _FLAG_SHARE = 0.15
@@ -91,6 +92,16 @@ class SparseFields(Stateful, stored_as="sparse-fields"):
 
     def tokens(self, rows: Rows) -> Tokens:
         return self._hash(self.values(rows), self.flags(rows))
+
+    def sketch(self, rows: Rows) -> np.ndarray:
+        """A few columns, made without labels, that are close for rows whose strings are alike."""
+        hashes, values, bounds = self._hash(
+            self.values(rows), np.zeros((len(rows), len(self.flag_names)), bool)
+        )
+        drawn = (hashes[: bounds[-1]] >> np.uint64(32)).astype(np.int64)
+        cells = np.repeat(np.arange(len(rows)), np.diff(bounds)) * SKETCH_WIDTH + (drawn >> 1) % SKETCH_WIDTH
+        sums = np.bincount(cells, values[: bounds[-1]] * (2 - 4 * (drawn & 1)), len(rows) * SKETCH_WIDTH)
+        return sums.reshape(len(rows), SKETCH_WIDTH).astype(np.float32)
 
     def alone(self, places: np.ndarray, values: np.ndarray) -> Tokens:
         """A row for each of these fields, strings first, that has nothing else; then an empty row."""

@@ -1,5 +1,6 @@
 """Says which words, codes and flags spoke for a class."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +10,7 @@ from driftmill.model.sparse.tokens import Tokens
 from driftmill.records.sentences import split_words
 from driftmill.rows import Rows
 
+_PUNCTUATION = re.compile(r"[.,;:!?\"()\[\]{}/\\=&|\u3001\u3002\uff0c\uff01\uff1f]")
 _WORDS = 5
 _WORDS_TRIED = 500
 _WORD_LENGTH = 40
@@ -63,8 +65,8 @@ def _weigh(model: ClassModel, values: np.ndarray, flags: np.ndarray, own: int, o
 
 def _words(text: str) -> list[str]:
     """Each once, as the text spells it."""
-    bare = (word.strip(".,;:!?'\"()[]") for word in split_words(text))
-    return list({word.casefold(): word for word in bare if word}.values())[:_WORDS_TRIED]
+    words = split_words(_PUNCTUATION.sub(" ", text))
+    return list({word.casefold(): word for word in words}.values())[:_WORDS_TRIED]
 
 
 def _margins(model: ClassModel, tokens: Tokens, own: int, other: int) -> np.ndarray:

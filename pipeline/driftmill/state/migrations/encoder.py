@@ -9,3 +9,8 @@ def _add_sparse_model(part: Part) -> None:
 @migration("auto", to=2)
 def _auto(part: Part) -> None:
     part.attributes["sparse_width_"] = 0
+
+
+@migration("landmarks", to=2)
+def _landmarks(part: Part) -> None:
+    part.attributes["sketched"] = None
