@@ -38,6 +38,11 @@ def test_bytes_of_another_type_are_dead_letters(shop):
     assert causes(decoded) == [(0, "bad-schema"), (1, "bad-schema"), (2, "bad-schema"), (3, "broken-json")]
 
 
+def test_countless_empty_parts_are_refused_before_they_unfold(shop):
+    (reject,) = decode([b"\x2a\x00" * 200_000], RecordDecoder(shop[0])).rejects
+    assert reject.cause == "too-many-columns"
+
+
 def test_a_wrong_descriptor_setting_is_refused_at_the_start(shop, tmp_path):
     path = shop[0].protobuf
     for fields, words in [

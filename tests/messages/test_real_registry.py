@@ -35,6 +35,10 @@ def sound_messages(client, order):
     sale = client.register_schema(
         "sale", Schema(source, "PROTOBUF", [SchemaReference("shop.proto", "shop", 1)])
     )
+    client.register_schema("row", Schema(json.dumps(row), "AVRO"))
+    outer = Schema(
+        json.dumps(avro_record("Outer", id="long", row="Row")), "AVRO", [SchemaReference("Row", "row", 1)]
+    )
     return [
         AvroSerializer(client, json.dumps(change), conf=by_topic)(
             debezium({"id": 7, "amount": 1.1}), SerializationContext("changes", MessageField.VALUE)
@@ -44,6 +48,7 @@ def sound_messages(client, order):
         ),
         framed(text, b"\x02\x02" + body),
         framed(sale, b"\0\x08\x07\x12\x03\x0a\x01x"),
+        framed(client.register_schema("outer", outer), b"\x0e\x02" + bytes(8)),
     ]
 
 
@@ -52,8 +57,9 @@ def test_sound_messages_are_rows_and_no_bad_one_passes_for_an_outage(config, tmp
     with running_registry() as url:
         sound = sound_messages(SchemaRegistryClient({"url": url}), shop_descriptors(tmp_path)[1])
         batches = decode(sound, RecordDecoder(Fields(), url)).batches
-        assert features(batches) == [{"amount": 1.1}, ORDER_FEATURES, ORDER_FEATURES, {"other.text": "x"}]
-        assert column(batches, "ids") == [7] * 4
+        referring = [{"other.text": "x"}, {"row.id": 1, "row.amount": 0}]
+        assert features(batches) == [{"amount": 1.1}, ORDER_FEATURES, ORDER_FEATURES, *referring]
+        assert column(batches, "ids") == [7] * 5
 
         bad = [framed(schema_id, b"x") for schema_id in (2**32 - 1, 2**31, 2**31 - 1, 0, 999)]
         bad += ['{"a":1}'.encode("utf-16-be"), *(message[:5] for message in sound)]
@@ -68,7 +74,7 @@ def test_sound_messages_are_rows_and_no_bad_one_passes_for_an_outage(config, tmp
         send(config, "records", [*bad, *sound])
         send(config, "labels", bad[:1])
         with Worker(config):
-            assert [each["id"] for each in read(config, "predictions", len(sound))] == [7] * 4
+            assert [each["id"] for each in read(config, "predictions", len(sound))] == [7] * 5
             assert len(list(scan(config, "dead_letters", len(bad) + 1))) == len(bad) + 1
     with pytest.raises(RegistryUnavailable):
         decode(sound, RecordDecoder(Fields(), url))

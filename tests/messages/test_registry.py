@@ -35,6 +35,8 @@ SCHEMAS = {
     "1": {"schema": AVRO},
     "2": {"schema": JSON_SCHEMA, "schemaType": "JSON"},
     "3": {"schema": 'syntax = "proto3";', "schemaType": "PROTOBUF"},
+    "5": {"schema": '{"type":"record","name":"Link","fields":[{"name":"next","type":["int","Link"]}]}'},
+    "6": {"schema": '{"type":"array","items":{"type":"record","name":"Nothing","fields":[]}}'},
 }
 
 
@@ -118,6 +120,15 @@ def test_a_failing_registry_rejects_nothing_and_can_be_tried_again(registry, mes
     registry.failure = None
     batches = decode([{}, *messages], decoder).batches
     assert (column(batches, "ids"), features(batches)[0]) == (["at:0", 7, "j"], {})
+
+
+def test_avro_without_end_is_refused(registry):
+    link, endless = b"\0\0\0\0\5", b"\0\0\0\0\6\xfe\xff\xff\xff\xff\x7f"
+    decoded = decode(
+        [link + b"\2" * 400_000, endless, link + b"\2\0\2"], RecordDecoder(Fields(), registry.url)
+    )
+    assert causes(decoded) == [(0, "bad-schema"), (1, "bad-schema")]
+    assert features(decoded.batches) == [{"next.next": 1}]
 
 
 def test_an_id_that_alone_fails_is_the_message_s_fault(registry):

@@ -3,7 +3,8 @@
 import functools
 import re
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ from google.protobuf import descriptor_pb2, descriptor_pool, empty_pb2, json_for
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import DecodeError, Message
 
+from driftmill import limits
 from driftmill.errors import UserError
 from driftmill.records import goflow2
-from driftmill.records.rejects import Refused
+from driftmill.records.rejects import Refused, check_width
 
 _ADDRESS_NAME = re.compile(r"addr|(^|_)ip($|_)|hop", re.IGNORECASE)
 _FAMILIES = {4: socket.AF_INET, 16: socket.AF_INET6}
@@ -76,6 +78,9 @@ class ProtobufType:
         return max(shares, key=lambda pair: pair[0])[1]
 
     def _spell(self, parsed: Message) -> bytes:
+        # An empty inner message takes two bytes, and would unfold into all its fields.
+        if parsed.ByteSize() > 2 * limits.COLUMNS:
+            check_width(sum(1 for _ in islice(_inner_messages(parsed), limits.COLUMNS + 1)))
         try:
             return msgspec.json.encode(_plain(parsed))
         except (ValueError, TypeError, OverflowError, RecursionError, json_format.Error) as error:
@@ -140,6 +145,15 @@ def load_type(path: str, name: str | None) -> ProtobufType:
         listed = ", ".join(each.full_name for each in own[:20])
         raise UserError(f"set `fields.protobuf_message` or --protobuf-message to a type of {path}: {listed}")
     return ProtobufType(chosen[0])
+
+
+def _inner_messages(message: Message) -> Iterator[Message]:
+    for field, value in message.ListFields():
+        values = value.values() if isinstance(value, Mapping) else value if field.is_repeated else [value]
+        for inner in values if field.message_type else ():
+            if isinstance(inner, Message):
+                yield inner
+                yield from _inner_messages(inner)
 
 
 def _plain(message: Any) -> Any:

@@ -5,8 +5,6 @@ import os
 from collections import Counter
 from typing import Any
 
-import msgspec
-
 from driftmill.errors import UserError
 from driftmill.records.rejects import Refused, RegistryUnavailable
 
@@ -19,7 +17,6 @@ _TRIES = 20
 """Of a schema for which a working registry gives a server error, before its messages are dead letters."""
 _ABOUT_THE_CLIENT = (401, 403, 407, 408, 429)
 """Credentials and quotas, which say nothing of the message."""
-_to_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def is_framed(message: bytes | None) -> bool:
@@ -35,7 +32,9 @@ class Registry:
             )
         try:
             from confluent_kafka.schema_registry import SchemaRegistryClient
-            from confluent_kafka.schema_registry.avro import AvroDeserializer
+
+            from driftmill.records.registry_avro import RegisteredAvro
+            from driftmill.records.registry_protobuf import RegisteredProtobuf
         except ImportError as error:
             raise UserError("`schema_registry` needs the extra: pip install 'driftmill[registry]'") from error
         # Intake retries, so that it can stay in its consumer group meanwhile.
@@ -47,8 +46,8 @@ class Registry:
         except ValueError as error:
             raise UserError(f"wrong setting: `schema_registry`: {error}") from error
         self._url = url
-        self._read_avro = AvroDeserializer(self._client)
-        self._protobuf = functools.lru_cache(maxsize=_SCHEMAS_KEPT)(self._load_protobuf)
+        self._kinds = {"AVRO": RegisteredAvro, "PROTOBUF": RegisteredProtobuf}
+        self._reader = functools.lru_cache(maxsize=_SCHEMAS_KEPT)(self._make_reader)
         self._failures: Counter[int] = Counter()
 
     def to_json(self, message: bytes) -> bytes:
@@ -63,33 +62,30 @@ class Registry:
             raise self._blame(schema_id, error) from error
 
     def _read(self, schema_id: int, message: bytes) -> bytes:
-        kind = self._client.get_schema(schema_id, fmt="serialized").schema_type or "AVRO"
-        if kind == "JSON":
+        if self._client.get_schema(schema_id, fmt="serialized").schema_type == "JSON":
             # The producer has validated it, and validating again would fetch any URL that the schema names.
             return message[_HEADER_BYTES:]
         try:
-            if kind == "AVRO":
-                return _to_json(self._read_avro(message))
-            if kind != "PROTOBUF":
-                raise Refused("bad-schema", f"schema {schema_id} is {kind}, which cannot be read")
-            if isinstance(schema := self._protobuf(schema_id), str):
-                raise Refused("bad-schema", schema)
-            return schema.to_json(message[_HEADER_BYTES:])
+            if isinstance(reader := self._reader(schema_id), str):
+                raise Refused("bad-schema", reader)
+            return reader.to_json(message[_HEADER_BYTES:])
         except Exception as error:  # Bad bytes surface as nearly any exception, EOFError and IndexError too.
             # A schema that refers to others sends the reader back to the registry.
             if isinstance(error, Refused) or _is_from_http(error):
                 raise
             raise Refused("bad-schema", f"does not match schema {schema_id}: {error!r}") from None
 
-    def _load_protobuf(self, schema_id: int) -> Any:
-        """The schema, or why it is unfit: a verdict is kept too, as compiling is slow."""
-        from driftmill.records.registry_protobuf import RegisteredProtobuf
+    def _make_reader(self, schema_id: int) -> Any:
+        """The schema's reader, or why there is none: a verdict is kept too, as compiling is slow."""
 
         def fetch(reference: Any) -> Any:
             return self._client.get_version(reference.subject, reference.version, True, "serialized").schema
 
+        schema = self._client.get_schema(schema_id, fmt="serialized")
+        if (kind := schema.schema_type or "AVRO") not in self._kinds:
+            return f"schema {schema_id} is {kind}; Avro, JSON Schema and Protobuf are read"
         try:
-            return RegisteredProtobuf(self._client.get_schema(schema_id, fmt="serialized"), fetch)
+            return self._kinds[kind](schema, fetch)
         except Refused as refused:
             return refused.detail
 
