@@ -25,6 +25,11 @@ def field_moves(x: np.ndarray, classes: np.ndarray, since: int, fields: list[str
 
 def have_moved(x: np.ndarray, classes: np.ndarray, since: int) -> bool:
     """Whether the means moved by more than chance explains, and by far more than in the stretch before."""
+    # A row repeated back to back is evidence only once.
+    fresh = np.r_[True, (x[1:] != x[:-1]).any(axis=1) | (classes[1:] != classes[:-1])]
+    x, classes, since = x[fresh], classes[fresh], int(fresh[-since:].sum())
+    if not 0 < since < len(x):
+        return False
     x = x[:, np.argsort(-x.var(axis=0), kind="stable")[:_MOST_COLUMNS]].astype(np.float64)
     statistic, freedom = _hotelling(x, classes, since)
     if not freedom or statistic < chdtri(freedom, _CHANCE):

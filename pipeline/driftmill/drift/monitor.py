@@ -7,6 +7,7 @@ import numpy as np
 
 from driftmill.chunks import LabelledBatch
 from driftmill.drift.class_means import field_moves, have_moved
+from driftmill.drift.copies import CopyFilter
 from driftmill.drift.errors import ErrorDriftDetector, Rise
 from driftmill.drift.inputs import InputDriftDetector
 from driftmill.model.model import Model
@@ -37,6 +38,7 @@ class Monitor(Stateful, stored_as="monitor", version=2):
     def __init__(self) -> None:
         self.inputs = InputDriftDetector()
         self.errors = ErrorDriftDetector()
+        self.record_copies, self.label_copies = CopyFilter(), CopyFilter()
         self.last_kind = ""
         self.last_row = 0
         self.looks = TokenBucket(_SAVED_LOOKS * _ROWS_A_LOOK)
@@ -44,7 +46,8 @@ class Monitor(Stateful, stored_as="monitor", version=2):
 
     def watch_inputs(self, rows: Rows, row: int) -> Alarm | None:
         """Takes records, the last of which is the partition's `row`th."""
-        if (shift := self.inputs.observe(rows)) is None:
+        rows = rows[self.record_copies.counted(rows)]
+        if not len(rows) or (shift := self.inputs.observe(rows)) is None:
             return None
         kind = "fields" if shift.is_presence else "inputs"
         if not self._is_news(kind, row, _SAME_CHANGE_ROWS):
@@ -57,15 +60,20 @@ class Monitor(Stateful, stored_as="monitor", version=2):
             return None
         inference, strata = labelled.inference, task.strata(labelled.targets)
         wrong, guesses = task.is_wrong(labelled.targets, inference), task.strata(inference.choice)
-        rise = self.errors.observe(wrong, guesses, inference.confidence, labelled.fair, row)
-        if rise is None or rise.is_certain:
+        counted = self.label_copies.counted(labelled.batch.rows, labelled.targets)
+        wrong, guesses, confidence = wrong[counted], guesses[counted], inference.confidence[counted]
+        fair = labelled.fair[counted]
+        if not len(fair) or (rise := self.errors.observe(wrong, guesses, confidence, fair, row)) is None:
+            return None
+        rise.labels = self.label_copies.rows_behind(rise.labels)
+        if rise.is_certain:
             return rise
         # A model that adapts quickly errs too briefly to prove a change. The classes stay where they moved.
         self.looks.earn(row - self.look_row)
         self.look_row = row
         if not self.looks.try_spend(_ROWS_A_LOOK):
             return None
-        count = min(rise.labels + _COMPARED_LABELS, self.errors.since)
+        count = min(rise.labels + _COMPARED_LABELS, self.label_copies.rows_behind(self.errors.since))
         x, classes = _newest_encoded(task, model, count - len(strata))
         x, classes = np.vstack([x, inference.x]), np.concatenate([classes, strata])
         if model.encoder is not None:

@@ -84,6 +84,8 @@ def _asked(part: Part) -> None:
 @migration("monitor", to=2)
 def _monitor(part: Part) -> None:
     part.attributes |= {"looks": token_bucket(1000 - part.attributes.pop("next_look"), 13_000), "look_row": 0}
+    for name in ("record_copies", "label_copies"):
+        part.attributes[name] = Part("copy-filter", 1, {"last": None, "copies": 0, "runs": [], "steps": []})
 
 
 @migration("adaptation", to=2)
