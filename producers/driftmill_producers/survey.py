@@ -25,14 +25,20 @@ class Survey:
             if len(own_names) > MOST_COLUMNS:
                 raise UserError(f"its records have far more than {limits.COLUMNS} fields between them")
             profile.add(batch)
-            check_class_count(len(profile.classes.numbers), source.label)
-        self.rows, self.classes = profile.rows, profile.classes.counts()
+            if not profile.classes.are_a_quantity:
+                check_class_count(len(profile.classes.numbers), source.label)
+        self.rows, self.labelled, self.classes = profile.rows, profile.labelled, profile.classes.counts()
+        if is_quantity := profile.classes.are_a_quantity:
+            self.classes.clear()
+            source.notes.append(f"the label is a quantity, with over {limits.CLASSES:,} values")
         self.derived = [name for name in self.columns if name not in own_names]
         self.roles = assign_roles(tuple(self.columns), source.fields)
         findings = profile.findings(
             source.fields, source.label, source.file_type == "topic", source.guessed_from
         )
-        self.warnings = [finding.text for finding in findings]
+        self.warnings = [
+            finding.text for finding in findings if not (is_quantity and finding.kind == "many-classes")
+        ]
 
     def missing(self, column: Column) -> int:
         return self.rows - column.numbers - column.words

@@ -1,9 +1,14 @@
 """What `inspect` and `evaluate` say of files that would give a false score."""
 
+import json
+
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from driftmill.config import Fields
+from driftmill.learners import RandPG
+from driftmill_producers.commands.evaluate import evaluate
 from tests import shared_data
 from tests.files.helpers import inspect, write
 
@@ -57,3 +62,48 @@ def test_public_tables_draw_no_warning_but_that_they_are_sorted(name):
     assert ["sorted by class" in warning for warning in warnings] == [True] * (
         name in ("semeion", "spambase")
     )
+
+
+def test_inspect_takes_a_numeric_target_for_a_quantity_and_checks_it(tmp_path):
+    a, b = RANDOM.normal(size=(2, 1500))
+    found = inspect(table(tmp_path, a=a, b=b, target=a + b))
+    [warning] = found["warnings"]
+    assert warning.startswith("a and b together give") and not found["classes"]
+
+
+def evaluated(path, *flags):
+    said = CliRunner().invoke(
+        evaluate, [str(path), "--learner", "randpg", "--json", *flags], catch_exceptions=False
+    )
+    result = json.loads(said.stdout)
+    assert said.stderr == "".join(f"driftmill: {warning}\n" for warning in result["warnings"])
+    return result
+
+
+def test_evaluate_names_a_leak_until_it_is_ignored(tmp_path):
+    path = table(tmp_path, a=A, Label=P, Attack=np.where(P, np.where(Q, "DoS", "Scan"), "Benign"))
+    [warning] = evaluated(path)["warnings"]
+    assert warning.endswith("pass --ignore Attack")
+    assert not evaluated(path, "--ignore", "Attack")["warnings"]
+
+
+def test_shuffling_settles_sorted_classes_and_does_not_hide_a_counter(tmp_path):
+    path = table(tmp_path, a=A, uptime=np.cumsum(np.exp(B)), label=np.sort(P))
+    sorted_classes, counter = evaluated(path)["warnings"]
+    assert sorted_classes.endswith("pass --shuffle 0") and counter.endswith("pass --ignore uptime")
+    assert evaluated(path, "--shuffle", "0")["warnings"] == [counter]
+
+
+def test_rows_before_any_model_are_counted_and_the_rest_scored_apart(tmp_path):
+    result = evaluated(table(tmp_path, a=A + 2 * P, label=P), "--label-delay", "200")
+    assert (result["scored"], result["rows_before_model"]) == (300, 200)
+    [warning] = result["warnings"]
+    assert "200 row(s)" in warning and f"{3 * result['accuracy']:.2%}" in warning
+
+
+@pytest.mark.parametrize(("first", "then"), [(int, bool), (bool, int), (float, bool)])
+def test_true_and_1_are_one_class_in_python(first, then):
+    x = np.column_stack([A + 4 * P, B])
+    model = RandPG().partial_fit(x[:200], P[:200].astype(first)).partial_fit(x[200:], P[200:].astype(then))
+    assert model.classes_.tolist() == [0, 1] and model.predict_proba(x).shape == (ROWS, 2)
+    assert model.score(x, P) > 0.9

@@ -99,6 +99,7 @@ def test_clocks_counters_and_ids_under_any_name(kind, column):
 def test_an_id_that_repeats_is_known_by_its_name():
     codes = MIXED % 40
     assert found(customer_id=codes, deviceId=codes, humid=codes) == [("id", "customer_id", "deviceId")]
+    assert found(order_no=MIXED**2, lane_no=codes) == [("id", "order_no")]
 
 
 def test_honest_columns_draw_no_word():

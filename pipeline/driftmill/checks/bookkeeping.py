@@ -25,6 +25,8 @@ _CLOCKS = [
 """Seconds from each clock's start to 1970, and its ticks a second: Unix in four units, NTP, Windows, .NET."""
 _WRITTEN_DATE = re.compile(r"(19[7-9]|20[0-3])\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}")
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:[gu]?u?id|serial([\W_]?(no|number))?)|.*[a-z](Id|ID)")
+_NUMBERING_NAME = re.compile(r"(.*[\W_])?(?i:no|nr|num|number|key|index|idx|ref)|.*[a-z](No|Number|Key)")
+"""These also name counts and codes, so the values must not repeat."""
 _WORDS = {
     "clock": ("looks like a clock", "look like clocks", "when a row came"),
     "counter": (
@@ -68,7 +70,8 @@ def _kind(name: str, values: np.ndarray, rows: int) -> str | None:
         return "clock"
     if len(distinct) >= _FEWEST_VALUES and _moves_one_way(values, distinct):
         return "counter"
-    if is_whole and len(distinct) > 2 and (_ID_NAME.fullmatch(name) or _is_id(values, distinct, rows)):
+    is_named = _ID_NAME.fullmatch(name) or (_NUMBERING_NAME.fullmatch(name) and len(distinct) == len(values))
+    if is_whole and len(distinct) > 2 and (is_named or _is_id(values, distinct, rows)):
         return "id"
     return None
 

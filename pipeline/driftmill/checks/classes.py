@@ -9,6 +9,7 @@ import numpy as np
 from driftmill import limits
 from driftmill.checks.finding import Finding, Wording, listed
 from driftmill.checks.sample import Sample
+from driftmill.records.cells import read_cell
 from driftmill.records.roles import fold
 
 _MANY_CLASSES = 20
@@ -47,6 +48,11 @@ class Classes:
     def are_many(self) -> bool:
         """Too many for their rows, as the values of a quantity or an id are."""
         return len(self.numbers) > min(max(_MANY_CLASSES, self.sizes.sum() / 3), limits.CLASSES)
+
+    @property
+    def are_a_quantity(self) -> bool:
+        """All are numbers, and more than could be classes."""
+        return len(self.numbers) > limits.CLASSES and not any(read_cell(name)[1] for name in self.numbers)
 
     def findings(self, say: Wording) -> Iterator[Finding]:
         count, labelled, columns = len(self.numbers), int(self.sizes.sum()), (say.label,)

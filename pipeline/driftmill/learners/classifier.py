@@ -14,6 +14,7 @@ from driftmill.learners.classes import ClassTable
 from driftmill.model.inference import Inference
 from driftmill.model.sparse.fields import SparseFields
 from driftmill.model.sparse.models import ClassModel
+from driftmill.rows import as_text, objects
 
 
 class Classifier(ClassifierMixin, SupervisedLearner):
@@ -42,8 +43,8 @@ class Classifier(ClassifierMixin, SupervisedLearner):
         X, y = validate_data(self, X, y, reset=first, **ARRAY_CHECKS)
         check_classification_targets(y)
         if classes is not None:
-            self._classes.number(np.asarray(classes))
-        numbered = self._classes.number(y)
+            self._number(np.asarray(classes))
+        numbered = self._number(y)
         if numbered.min() < 0:
             raise UserError(f"there are more than {limits.CLASSES} classes")
         rows = self._rows(X)
@@ -63,6 +64,13 @@ class Classifier(ClassifierMixin, SupervisedLearner):
     @property
     def classes_(self) -> np.ndarray:
         return np.sort(self._classes.labels)
+
+    def _number(self, y: np.ndarray) -> np.ndarray:
+        """To NumPy True is 1, so whichever of the two spellings came first stands for both."""
+        others = (0, 1) if y.dtype == bool else (False, True)
+        if known := {other: other for other in others if as_text(other) in self._classes.index}:
+            y = objects([known.get(label, label) for label in y.tolist()])
+        return self._classes.number(y)
 
     def _start_estimator(self) -> None:
         super()._start_estimator()

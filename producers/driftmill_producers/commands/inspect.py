@@ -71,7 +71,7 @@ def _summary(survey: "Survey") -> list[str]:
         lines.append(f"          {place}: {reject['cause']}")
     lines.append(f"label     {source.label or 'none'} ({source.label_reason})")
     classes = survey.classes.most_common(_CLASSES_SHOWN)
-    if source.label and (unlabelled := survey.rows - survey.classes.total()):
+    if source.label and (unlabelled := survey.rows - survey.labelled):
         classes.append(("(no label)", unlabelled))
     lines += [f"{count:>19,} {count / survey.rows:6.1%}  {name}" for name, count in classes]
     if len(survey.classes) > _CLASSES_SHOWN:
