@@ -57,7 +57,7 @@ def test_sound_messages_are_rows_and_no_bad_one_passes_for_an_outage(config, tmp
     with running_registry() as url:
         sound = sound_messages(SchemaRegistryClient({"url": url}), shop_descriptors(tmp_path)[1])
         batches = decode(sound, RecordDecoder(Fields(), url)).batches
-        referring = [{"other.text": "x"}, {"row.id": 1, "row.amount": 0}]
+        referring = [{"other.text": "x"}, {"row.amount": 0}]
         assert features(batches) == [{"amount": 1.1}, ORDER_FEATURES, ORDER_FEATURES, *referring]
         assert column(batches, "ids") == [7] * 5
 
