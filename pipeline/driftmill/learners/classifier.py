@@ -48,8 +48,10 @@ class Classifier(ClassifierMixin, SupervisedLearner):
         if numbered.min() < 0:
             raise UserError(f"there are more than {limits.CLASSES} classes")
         rows = self._rows(X)
+        # The model can only estimate the classes that it has learned.
+        inference = self._array_model.infer(rows)
         self.n_classes_ = len(self._classes)
-        self._array_model.learn(rows, numbered, self._array_model.infer(rows))
+        self._array_model.learn(rows, numbered, inference)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
