@@ -62,8 +62,8 @@ def test_labels_keep_their_text(tmp_path):
 def test_classes_that_differ_only_in_spelling_are_pointed_out(tmp_path):
     found = inspect(write(tmp_path, table("a,class", [1, "abc", 3], ["DoS", "dos", "ok"])))
     assert found["warnings"] == [
-        "'DoS' and 'dos' are counted as different classes; if they are one, spell it one way in class",
-        "a holds 1 word(s) among its numbers, such as 'abc'; to read words as missing, pass --number a",
+        "'DoS' and 'dos' are counted as different classes",
+        "a holds 1 word(s) among its numbers, such as 'abc'",
     ]
 
 

@@ -74,9 +74,7 @@ class Classes:
             spellings.setdefault(_TRUTHS.get(plain, plain), []).append(name)
         for names in [names for names in spellings.values() if names[1:]][:_SPELLINGS_NAMED]:
             text = f"{listed(list(map(repr, names)))} are counted as different classes"
-            yield Finding(
-                "spelling", (say.label, *names), f"{text}; if they are one, spell it one way in {say.label}"
-            )
+            yield Finding("spelling", (say.label, *names), text)
 
     def _sorted(self, say: Wording) -> Iterator[Finding]:
         labelled, runs = int(self.sizes.sum()), self._changes

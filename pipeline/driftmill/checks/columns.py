@@ -71,9 +71,7 @@ def _misread(name: str, column: Column, say: Wording) -> Finding | None:
     example = next(iter(column.values), None)
     if column.kind == "number" and column.words:
         text = f"{name} holds {column.words} word(s) among its numbers, such as {example!r}"
-        return Finding(
-            "words", (name,), f"{text}; to read words as missing, {say.setting('numbers', [name])}"
-        )
+        return Finding("words", (name,), text)
     is_varied = column.kind == "category" and len(column.values) > VALUES_COUNTED // 2
     if is_varied and all(map(_NUMBER_IN_TEXT.fullmatch, column.values)):
         text = f"{name} is read as a category, since its numbers have text on them, such as {example!r}"
