@@ -130,5 +130,5 @@ def _fitting_predictor(path: Path, operator: OperatorConfig) -> Predictor:
     return predictor
 
 
-def first_learner(operator: OperatorConfig) -> Predictor | None:
+def first_predictor(operator: OperatorConfig) -> Predictor | None:
     return _fitting_predictor(Path(operator.start_from), operator) if operator.start_from else None

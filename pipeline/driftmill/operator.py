@@ -46,9 +46,9 @@ class Operator(Stateful, stored_as="operator", version=2):
         config: OperatorConfig,
         partition: int = 0,
         partitions: int = 1,
-        learner: Predictor | None = None,
+        start: Predictor | None = None,
     ) -> None:
-        start = learner or Predictor.untrained(make_learner(config.learner, config.settings))
+        start = start or Predictor.untrained(make_learner(config.learner, config.settings))
         self.name = config.name or config.learner
         self.learner_name = config.learner
         self.partition = partition
@@ -112,6 +112,8 @@ class Operator(Stateful, stored_as="operator", version=2):
         status = Status(
             operator=self.name,
             learner=self.learner_name,
+            task=self.task.name,
+            takes_labels=self.task.takes_labels,
             partition=self.partition,
             time=self.time,
             counts=dict(self.counts),

@@ -21,7 +21,7 @@ from driftmill.context.settings import settle_context
 from driftmill.errors import UserError
 from driftmill.kafka.store import ProgressGroup
 from driftmill.kafka.topics import ensure_topics, is_memory_broker
-from driftmill.models import first_learner
+from driftmill.models import first_predictor
 from driftmill.operator import Operator
 from driftmill.runtime.agents import Agents
 from driftmill.runtime.compiling import Compiling
@@ -49,7 +49,7 @@ def run_worker(config: Config, connect: Callable[[], AdminClient], accept_gap: b
     config = msgspec.structs.replace(config, fields=fields, operators=tuple(operators))
     # A wrong setting is named before anything is created.
     for operator in operators:
-        Operator(operator, learner=first_learner(operator))
+        Operator(operator, start=first_predictor(operator))
     admin = connect()
     counts = ensure_topics(config)
     if is_memory_broker(admin):

@@ -15,7 +15,7 @@ from driftmill.events import Status
 from driftmill.kafka.writes import Writes
 from driftmill.learners.base import Learner
 from driftmill.learners.registry import learner_class
-from driftmill.models import first_learner, load_state
+from driftmill.models import first_predictor, load_state
 from driftmill.operator import Operator, Output
 from driftmill.records.envelopes import shows_envelope
 from driftmill.rows import as_text, texts
@@ -55,7 +55,7 @@ class OperatorStage(Stage):
         if isinstance(stored, Operator):
             self.fold = stored
             return stored.sent.capacity == max(self.context.config.pending_rows, DEFAULT_PENDING_ROWS)
-        start = first_learner(self.operator) if stored is None else stored
+        start = first_predictor(self.operator) if stored is None else stored
         self.fold = Operator(self.operator, self.partition, self.context.partitions, start)
         return False
 
