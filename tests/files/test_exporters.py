@@ -78,6 +78,14 @@ def test_a_custom_vpc_format_is_known_by_its_header(tmp_path):
     assert read(write(tmp_path, text), "action") == ([{"tcp-flags": "2"}], ["REJECT"])
 
 
+def test_an_export_that_a_spreadsheet_has_saved(tmp_path):
+    grouped = "bidirectional_first_seen_ms;bidirectional_bytes\n1.700.000.000.069;1.073\n"
+    assert read(write(tmp_path, grouped))[0] == [{"bidirectional_bytes": 1073}]
+    header, row = EXPORTS["nfdump"][0].splitlines()
+    found = inspect(write(tmp_path, "\n".join([header, ",-,-,,,-,-,-,-", row, row])))
+    assert (found["rows"], found["rejected"]) == (2, 1)
+
+
 def test_pmacct_s_markers_and_tag(tmp_path):
     marker = {"event_type": "purge_init", "writer_id": "default_kafka/7"}
     assert [decode(messages).passed_kinds for messages in ([marker], [marker, PMACCT])] == [

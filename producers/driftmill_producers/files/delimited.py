@@ -224,8 +224,8 @@ def _drop_other_rows(block: Block, layout: Layout, rejects: Rejects) -> Block:
 
 def _why_not_data(row: tuple[str, ...], layout: Layout) -> str | None:
     cells = [fold(cell) for cell in row]
-    # These two can be classes, though not in a row of nothing else.
-    has_class = cells[-1] in ("-", "none") and len(set(cells)) > 1
+    # These two can be classes, though not in a row of nothing else, nor among numbers.
+    has_class = cells[-1] in ("-", "none") and len(set(cells)) > 1 and len(cells) - 1 not in layout.numeric
     if layout.numeric and MISSING.issuperset(cells) and not has_class:
         return "no value in any cell"
     numeric = [cells[column] for column in layout.numeric]

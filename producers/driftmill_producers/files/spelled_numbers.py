@@ -25,7 +25,10 @@ def _spelling(mark: str) -> str:
 
 
 _SPELLINGS = {mark: _spelling(mark) for mark in ".,"}
-_DECORATED = rf"^[-+.\deE]*[,{_GAP}%$€£¥(\x{{2212}}][^a-df-zA-DF-Z]*$|^[\d.]+-$|^-?\d+(\.\d{{3}}){{2}}$"
+_DECORATED = (
+    rf"^[-+.\deE]*[,{_GAP}%$€£¥(\x{{2212}}][^a-df-zA-DF-Z]*$|^[\d.]+-$"
+    r"|^-?\d+((\.\d{3}){2}|(\.\d{3}){4,})$"
+)
 """Text that may be a number, though not as a program writes one."""
 _ADDRESS = r"^\d+(\.\d+){3}$"
 """10.100.100.200 would pass for a number with its thousands grouped."""
