@@ -26,7 +26,7 @@ def answer(op, output, time=0.0):
 
 @settings(max_examples=40)
 @given(
-    policy=st.sampled_from(sorted(POLICIES)),
+    policy=st.sampled_from(sorted(POLICIES.keys() - {"top"})),
     share=st.sampled_from([0.001, 0.05, 0.33, 1.0]),
     chunk=st.sampled_from([1, 10, 100, 300]),
     partitions=st.integers(1, 3),

@@ -18,7 +18,8 @@ from tests import shared_data
 CHUNK = 100
 COLUMNS = 6
 
-every_learner = pytest.mark.parametrize("name", learner_names())
+every_learner = pytest.mark.parametrize("name", [name for name in learner_names() if name != "anomaly"])
+"""Those that tell classes apart. tests/anomaly takes up the promises that an outlier detector shares."""
 
 
 def is_classifier(name):

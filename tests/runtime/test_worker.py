@@ -25,7 +25,7 @@ def accuracy(predictions):
 
 
 def test_every_learner_at_once_agrees_with_an_offline_fold_of_the_log(config):
-    config = configured(config, *learner_names())
+    config = configured(config, *sorted(learner_names(), key="anomaly".__eq__))
     with Worker(config):
         send(config, "records", blobs(600) + blobs(600, 600, labelled=False))
         requests = read(config, "label_requests", 5)
@@ -34,7 +34,7 @@ def test_every_learner_at_once_agrees_with_an_offline_fold_of_the_log(config):
         predictions = read(config, "predictions", 1500 * len(config.operators))
         wait_until(lambda: any(each["counts"]["labels_answered"] for each in read(config, "status")))
     assert audit(config, range(1500)).faults() == {}
-    for name in set(learner_names()) - {"dvfa", "fuzzy-art"}:
+    for name in set(learner_names()) - {"anomaly", "dvfa", "fuzzy-art"}:
         assert (
             accuracy([each for each in predictions if each["operator"] == name and each["id"] >= 600]) > 0.9
         )

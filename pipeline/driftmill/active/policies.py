@@ -5,6 +5,7 @@ import numpy as np
 from driftmill.active.paper_policies import FeatureSamplesPolicy, NearestPolicy, SomPolicy
 from driftmill.active.policy import AT_RANDOM, Allowance, Choice, Policy
 from driftmill.active.selective import MixedPolicy, NoveltyPolicy, UncertaintyPolicy
+from driftmill.active.top import TopPolicy
 from driftmill.errors import UserError
 from driftmill.model.inference import Inference
 from driftmill.model.model import Model
@@ -31,6 +32,7 @@ POLICIES: dict[str, type[Policy]] = {
     "uncertainty": UncertaintyPolicy,
     "novelty": NoveltyPolicy,
     "random": RandomPolicy,
+    "top": TopPolicy,
     "nearest": NearestPolicy,
     "som": SomPolicy,
     "feature-samples": FeatureSamplesPolicy,

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
+    "Anomaly": "anomaly",
     "Auto": "auto",
     "Classifier": "classifier",
     "Clusterer": "clusterer",

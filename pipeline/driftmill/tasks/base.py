@@ -67,6 +67,9 @@ class Task(Stateful):
         if "name" in vars(cls):
             _TASKS[cls.name] = cls
 
+    def make_model(self, learner: Learner) -> Model:
+        return Model(learner)
+
     def start_stream(self) -> None:
         """Drops the scores and all else that belongs to one operator's stream rather than to the model."""
 
@@ -143,7 +146,8 @@ class Predictor(Stateful, stored_as="predictor"):
 
     @classmethod
     def untrained(cls, learner: Learner) -> "Predictor":
-        return cls(find_task(learner.task_name)(), Model(learner))
+        task = find_task(learner.task_name)()
+        return cls(task, task.make_model(learner))
 
     @property
     def learner(self) -> Learner:

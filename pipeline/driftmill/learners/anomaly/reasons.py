@@ -1,0 +1,60 @@
+"""Says which fields made a row odd, in the record's own units."""
+
+from typing import Any
+
+import numpy as np
+
+from driftmill.learners.anomaly import context_columns
+from driftmill.learners.anomaly.outliers import OutlierModel
+from driftmill.rows import Rows
+
+_MOST_REASONS = 3
+_LEAST_WEIGHT = 0.4
+"""Of the weightiest reason's."""
+_OUTSIDE_DECILES = 2.3
+
+
+def reasons(model: OutlierModel, sample: Rows, rows: Rows, oddness: np.ndarray) -> list[list[dict[str, Any]]]:
+    """For each row, its weightiest fields. `oddness` is that of the rows' own fields.
+
+    The usual value is the field's median or commonest. Where the row's value is common too, and odd only
+    beside its other fields, it is that of the nearest ordinary row.
+    """
+    profile, numbers = model.profile, len(model.profile.number_names)
+    seen = profile.departures(rows)
+    nearest = model.nearest_ordinary(seen.x)
+    gaps = np.nan_to_num(np.abs(seen.x - model.drawn_x[:, nearest].T))
+    gaps[:, numbers:] = (gaps[:, numbers:] > 0) * profile.mismatch
+    weights = gaps + model.field_departures(seen) + 0.1 * seen.surprises
+    weights *= np.maximum(oddness, 1)[:, None] / weights.max(axis=1, keepdims=True, initial=1e-9)
+    context_names = context_columns.surprise_names(rows)
+    weights = np.hstack([weights, context_columns.surprises(rows, context_names)])
+
+    fields, peers = profile.fields, sample[model.drawn[nearest]]
+    values = profile.numbers(rows), profile.categories(rows)
+    peer_values = profile.numbers(peers), profile.categories(peers)
+
+    def reason(row: int, column: int) -> dict[str, Any]:
+        if column >= len(fields):
+            return _reason(*context_columns.value_and_usual(rows, row, context_names[column - len(fields)]))
+        kind, place = (0, column) if column < numbers else (1, column - numbers)
+        value, peer = values[kind].item(row, place), peer_values[kind].item(row, place)
+        is_common = seen.surprises.item(row, column) < _OUTSIDE_DECILES and peer != value and peer == peer
+        return _reason(fields[column], value, peer if is_common else profile.usual(column))
+
+    found = []
+    for row, columns in enumerate(np.argsort(-weights, axis=1, kind="stable")[:, :_MOST_REASONS].tolist()):
+        least = _LEAST_WEIGHT * weights.item(row, columns[0]) if columns else 0
+        given = [reason(row, column) for column in columns if weights.item(row, column) >= least]
+        found.append([each for each in given if each["value"] != each["usual"]] or given[:1])
+    return found
+
+
+def _reason(field: str, value: Any, usual: Any) -> dict[str, Any]:
+    return {"field": field, "value": _plain(value), "usual": _plain(usual)}
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, float):
+        return value
+    return None if value != value else int(value) if value.is_integer() and abs(value) < 2**53 else value
