@@ -25,6 +25,7 @@ _LONGEST_GAP = 3600.0
 class AnomalyDetection(Task, stored_as="anomaly-detection"):
     name = "anomaly"
     needs_labels = labels_are_classes = watches_errors = False
+    wants_context = True
     label_policy = "top"
 
     def __init__(self) -> None:

@@ -28,7 +28,6 @@ class Anomaly(OutlierMixin, Learner):
     """
 
     task_name = "anomaly"
-    wants_context = True
     _array_model: Detector
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "share": [Interval(Real, 0, 0.5, closed="right")],
