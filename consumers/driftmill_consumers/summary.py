@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftmill.events import ALARM_KINDS, DriftEvent, Score, Status
+from driftmill.events import ALARM_KINDS, LEAST_CLUSTER_ROWS, ClusterProfile, DriftEvent, Score, Status
 from driftmill.scores import score
 
 ESTIMATE_NOTE = (
@@ -36,7 +36,9 @@ class Summary:
     pending: int
     lag: int
     clusters: int | None
-    """Of the partition that has most; None for a classifier."""
+    """Numbers that enough predictions hold, on all partitions together; None for a classifier."""
+    cluster_profiles: dict[int, list[ClusterProfile]]
+    """By partition."""
     takes_labels: bool
     waiting: list[str]
     """What holds up any of its workers."""
@@ -71,7 +73,6 @@ def summarise(history: Sequence[Status]) -> Summary:
     for status in latest:
         for truth, guesses in status.confusion.items():
             confusion[truth].update(guesses)
-    clusters = [status.clusters for status in latest if status.clusters is not None]
     return Summary(
         operator=history[-1].operator,
         learner=history[-1].learner,
@@ -82,7 +83,8 @@ def summarise(history: Sequence[Status]) -> Summary:
         recent=_pool([status.recent for status in latest], Score()),
         pending=sum(status.pending for status in latest),
         lag=sum(status.lag for status in latest),
-        clusters=max(clusters, default=None),
+        clusters=_count_clusters(latest),
+        cluster_profiles={s.partition: s.cluster_profiles for s in latest if s.cluster_profiles},
         takes_labels=history[-1].takes_labels,
         waiting=sorted({cause for status in latest for cause in status.waiting}),
         warnings=max((status.warnings for status in latest), key=len),
@@ -98,6 +100,13 @@ def class_order(name: str) -> tuple[bool, int, str]:
 
 def percent(share: float | None) -> str:
     return "-" if share is None or np.isnan(share) else f"{share:.1%}"
+
+
+def _count_clusters(latest: list[Status]) -> int | None:
+    counts = [status.clusters for status in latest if status.clusters is not None]
+    sizes = sum((Counter(status.cluster_sizes) for status in latest), Counter[int]())
+    # A partition may have more clusters than its status lists.
+    return max(*counts, sum(rows >= LEAST_CLUSTER_ROWS for rows in sizes.values())) if counts else None
 
 
 def _add(counts: Iterable[dict[str, float]]) -> Counter[str]:

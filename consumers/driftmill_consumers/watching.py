@@ -78,6 +78,7 @@ def figures(
             "waiting": summary.waiting,
             "warnings": summary.warnings,
             "clusters": summary.clusters,
+            "cluster_profiles": summary.cluster_profiles,
         }
         for summary in summaries
     }

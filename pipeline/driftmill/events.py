@@ -70,6 +70,37 @@ class Score(Struct):
     basis: str = "labels given unasked or requested at random"
 
 
+LEAST_CLUSTER_ROWS = 5
+"""A smaller group is no cluster, but lone rows."""
+
+
+class Trait(Struct):
+    """A field that sets a cluster apart, in the record's own units."""
+
+    field: str
+    value: float | str | None
+    """The cluster's median or commonest value; None where the field is mostly missing."""
+    usual: float | str | None
+    """The same of the other rows."""
+    share: float
+    """Of the cluster's rows, those with this value or, for a number, from `low` to `high`."""
+    share_elsewhere: float
+    low: float | None = None
+    high: float | None = None
+
+
+class ClusterProfile(Struct):
+    cluster: int
+    rows: int
+    share: float
+    traits: list[Trait]
+    """The most telling first."""
+    examples: list[Id]
+    """Recent, typical records."""
+    ended: bool = False
+    """Whether its rows have since gone to other clusters."""
+
+
 class Status(Struct, kw_only=True):
     """One operator on one partition. Its counts are totals, and add up across partitions."""
 
@@ -91,7 +122,11 @@ class Status(Struct, kw_only=True):
     label_credit: float = 0.0
     """Labels that the budget would allow now."""
     clusters: int | None = None
-    """None for a classifier."""
+    """Numbers that `LEAST_CLUSTER_ROWS` predictions hold; None for a learner that does not cluster."""
+    cluster_sizes: dict[int, int] = field(default_factory=dict)
+    """Predictions by number, of the commonest numbers."""
+    cluster_profiles: list[ClusterProfile] = field(default_factory=list)
+    """Of the largest clusters."""
     lag: int = 0
     """Log entries not yet read."""
     waiting: list[str] = field(default_factory=list)

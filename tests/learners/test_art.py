@@ -53,6 +53,10 @@ def notices(said, kind):
     return [event.detail for output in said for event in output.drifts if event.kind == kind]
 
 
+def clusters_of(operator, x):
+    return operator.model.infer(batch_of(x, None).rows).choice
+
+
 FOUR_BOXES = [(0.95, 0.05), (0.15, 0.55), (0.6, 0.4), (0.5, 0.5)]
 
 
@@ -127,11 +131,11 @@ def test_a_cluster_keeps_its_number_through_a_long_absence():
     operator = operator_for("dvfa", chunk=500)
     x, y = spots(5000, [0, 1, 2])
     outputs(operator, batch_of(x, y))
-    before = operator.learner.predict(CENTRES[:3])
+    before = clusters_of(operator, CENTRES[:3])
     x, y = spots(12_000, [0, 1], seed=1)
     outputs(operator, batch_of(x, y)[:11_000])
     outputs(operator, batch_of(x, y, site=["north"] * len(x))[11_000:])
-    assert operator.learner.predict(CENTRES[:3]).tolist() == before.tolist()
+    assert clusters_of(operator, CENTRES[:3]).tolist() == before.tolist()
 
 
 @pytest.mark.parametrize("newcomer", [3, 4], ids=["in-range", "far-out"])
@@ -141,8 +145,10 @@ def test_a_new_cluster_is_novel_and_then_announced(newcomer):
     x, y = spots(100, [0, newcomer], seed=1)
     said = outputs(operator, batch_of(x, y))
     assert (np.array(said[0].confidences) == 0).tolist() == (y == newcomer).tolist()
-    number = operator.learner.predict(CENTRES[[newcomer]])[0]
-    assert notices(said, "new-cluster") == [{"clusters": [number], "rows": [(y == newcomer).sum()]}]
+    number = clusters_of(operator, CENTRES[[newcomer]])[0]
+    (detail,) = notices(said, "new-cluster")
+    assert (detail["clusters"], detail["rows"]) == ([number], [(y == newcomer).sum()])
+    assert y[detail["profiles"][0]["examples"]].tolist() == [newcomer] * 5
 
 
 def test_a_merge_is_announced_and_the_larger_cluster_keeps_its_number():
@@ -150,7 +156,7 @@ def test_a_merge_is_announced_and_the_larger_cluster_keeps_its_number():
     x = np.array([0.2] * 3 + [0.5] * 7 + [0.35] * 10)[:, None]
     said = outputs(operator, batch_of(x, [None] * 20))
     assert notices(said, "merged-cluster") == [{"merges": [{"from": 0, "into": 1}], "count": 1}]
-    assert operator.learner.predict([[0.2]]) == [1]
+    assert clusters_of(operator, [[0.2]]) == [1]
 
 
 def test_churn_keeps_categories_and_notices_bounded():
@@ -183,6 +189,24 @@ def test_the_units_of_the_fields_do_not_matter():
 def test_higher_vigilance_makes_more_clusters():
     x, _ = blobs(300)
     assert all(a < b for a, b in pairwise(FuzzyART(v).fit(x).n_clusters_ for v in (0.3, 0.7, 0.9)))
+
+
+@pytest.mark.parametrize("hazard", ["unequal", "noise columns", "noise categories", "many columns"])
+def test_untuned_dvfa_finds_blobs_despite(hazard):
+    rng = np.random.default_rng(5)
+    y = rng.choice(4, 1500, p=[0.7, 0.2, 0.06, 0.04] if hazard == "unequal" else None)
+    columns, spread = (150, 0.6) if hazard == "many columns" else (8, 4)
+    x = spread * rng.standard_normal((4, columns))[y] + rng.standard_normal((len(y), columns))
+    x = np.hstack([x, rng.random((len(y), 30 * (hazard == "noise columns")))])
+    words = {name: rng.choice(list("abc"), len(y)).tolist() for name in "pq" if hazard == "noise categories"}
+    said = predictions(operator_for("dvfa"), batch_of(x, y, **words))
+    assert adjusted_rand_score(y[500:], said[500:]) >= 0.9
+
+
+@pytest.mark.parametrize("distinct", [1, 2, 3])
+def test_repeats_of_a_few_rows_are_as_many_clusters(distinct):
+    y = np.arange(90) % distinct
+    assert adjusted_rand_score(y, DVFA().fit_predict(np.eye(6)[y])) == 1
 
 
 def test_crossed_vigilances_are_refused():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from driftmill.errors import UserError
 from driftmill.events import DriftEvent, Status
+from driftmill_consumers.report.clusters import cluster_section
 from driftmill_consumers.report.markup import Html, tag
 from driftmill_consumers.report.sections import Sections
 from driftmill_consumers.summary import summarise
@@ -27,6 +28,7 @@ def write_report(
             page.headline(),
             page.accuracy(),
             page.comparison(),
+            cluster_section(summaries),
             page.labels(),
             page.confusion(),
             page.events(),

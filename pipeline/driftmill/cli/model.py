@@ -59,7 +59,9 @@ def list_models(config: Config, as_json: bool) -> None:
 @json_option
 def show(config: Config, source: str, partition: int, as_json: bool) -> None:
     """Describe an operator's model, or a model file."""
+    from driftmill.events import ClusterProfile
     from driftmill.models import read_predictor
+    from driftmill.tasks.cluster_text import profile_lines
 
     is_file = Path(source).is_file() or "/" in source
     predictor, description = read_predictor(Path(source)) if is_file else _stored(config, source, partition)
@@ -74,6 +76,7 @@ def show(config: Config, source: str, partition: int, as_json: bool) -> None:
     if as_json:
         click.echo(msgspec.json.encode(facts))
         return
+    profiles = msgspec.convert(facts.pop("cluster_profiles", []), list[ClusterProfile])
     for key, value in facts.items():
         if isinstance(value, dict):
             value = [f"{name}={setting!r}" for name, setting in value.items()]
@@ -81,6 +84,8 @@ def show(config: Config, source: str, partition: int, as_json: bool) -> None:
         click.echo(
             f"{key:10}" + ("\n" + " " * 10 if key == "rules" else ", ").join(printable(str(p)) for p in parts)
         )
+    for line in profile_lines(profiles):
+        click.echo(line)
 
 
 @model.command("export")

@@ -1,13 +1,13 @@
 """The base of every clusterer."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import validate_data
 
 from driftmill.learners.base import ARRAY_CHECKS, Learner
-from driftmill.model.inference import Inference
+from driftmill.model.inference import Inference, Notice
 from driftmill.model.model import BUFFER_ROWS, Model
 from driftmill.rows import Rows, is_present
 
@@ -39,6 +39,7 @@ class Clusterer(ClusterMixin, Learner):
     """
 
     task_name = "clustering"
+    announces_own_clusters: ClassVar[bool] = False
     n_clusters_: int
 
     def rebuild(self, x: np.ndarray, clusters: np.ndarray) -> np.ndarray:
@@ -93,7 +94,8 @@ class Clusterer(ClusterMixin, Learner):
             if model.is_fitted:
                 remembered = _backfilled(remembered, clusters, len(rows), set(model.fields))
             is_whole = model.refit.seen < BUFFER_ROWS
-            placed = self._regroup(model.refit_encoder(remembered, len(rows)), clusters, is_whole)
+            encoded = model.refit_encoder(remembered, len(rows))
+            placed = self._regroup(encoded, clusters, is_whole, model.fields)
             earlier, placed = np.split(placed, [-len(rows)])
             model.buffer.parts = [(remembered[: len(earlier)].copy(), earlier)] if len(earlier) else []
         else:
@@ -101,6 +103,10 @@ class Clusterer(ClusterMixin, Learner):
         model.buffer.add(rows, placed)
         return placed
 
-    def _regroup(self, x: np.ndarray, clusters: np.ndarray, is_whole: bool) -> np.ndarray:
-        """As `rebuild`, for a learner that cares whether `x` is still every row of the stream."""
+    def post_notice(self, notice: Notice) -> None:
+        """For the task, which adds to what the learner has to say."""
+        self._announce(notice.kind, **notice.detail)
+
+    def _regroup(self, x: np.ndarray, clusters: np.ndarray, is_whole: bool, fields: list[str]) -> np.ndarray:
+        """As `rebuild`, told whether `x` is still every row of the stream, and each column's field."""
         return self.rebuild(x, clusters)

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+import msgspec
+
+from driftmill.events import ClusterProfile
+from driftmill.tasks.cluster_text import profile_lines
 from driftmill.text import printable
 
 _SHARE, _INDEX, _COUNT = "{:.2%}", "{:.3f}", "{:,.0f}"
@@ -14,12 +18,15 @@ _MEASURES = [
     ("kappa", "kappa", _INDEX),
     ("ari", "adjusted Rand index", _INDEX),
     ("clusters", "clusters", _COUNT),
+    ("lone_rows", "rows in smaller groups", _COUNT),
+    ("novel_rows", "rows like no cluster", _COUNT),
     ("scored", "rows scored", _COUNT),
     ("labels_used", "labels used", _COUNT),
     ("rows_per_cpu_second", "rows a CPU-second", _COUNT),
 ]
 _CLASSES_SHOWN = 30
 _ALARMS_SHOWN = 8
+_CLUSTERS_SHOWN = 15
 
 
 def summary(results: dict[str, dict[str, Any]]) -> list[str]:
@@ -40,6 +47,10 @@ def summary(results: dict[str, dict[str, Any]]) -> list[str]:
     if len(classes) > _CLASSES_SHOWN:
         lines.append(f"  and {len(classes) - _CLASSES_SHOWN} more; --json has them all")
     for name, column in results.items():
+        if profiles := msgspec.convert(column.get("cluster_profiles", []), list[ClusterProfile]):
+            lines += ["", f"The clusters of {name}", *profile_lines(profiles[:_CLUSTERS_SHOWN])]
+            if len(profiles) > _CLUSTERS_SHOWN:
+                lines.append(f"and {column['clusters'] - _CLUSTERS_SHOWN:,} smaller; --json describes more")
         if alarms := column["drifts"]:
             more = ", ..." if len(alarms) > _ALARMS_SHOWN else ""
             lines += ["", f"{name} saw drift at row {', '.join(map(str, alarms[:_ALARMS_SHOWN]))}{more}"]

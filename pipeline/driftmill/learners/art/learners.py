@@ -1,5 +1,6 @@
 """Fuzzy ART and dual-vigilance fuzzy ART as clusterers."""
 
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -7,8 +8,10 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from driftmill.learners.art.categories import SEARCHES, Categories, Rules
+from driftmill.learners.art.communities import FEW_COLUMNS, MOST_ROWS, find_groups
 from driftmill.learners.art.notifier import ClusterNotifier
 from driftmill.learners.art.numbering import inherit
+from driftmill.learners.art.relevance import column_weights
 from driftmill.learners.art.vigilance import VigilanceEstimator
 from driftmill.learners.clusterer import Clusterer
 from driftmill.model.encoder import Encoder
@@ -27,9 +30,23 @@ _BOX_SHARE = 0.4
 _FAR = 1e6
 
 
+@dataclass(eq=False)
+class _Plan:
+    """How to learn the remembered rows afresh."""
+
+    rules: Rules
+    order: np.ndarray | None = None
+    """Where they are not to be learned as they came."""
+    groups: np.ndarray | None = None
+    """The clusters of the first rows in that order, where they are not left to the rules."""
+    prototypes: np.ndarray | None = None
+    """What is learned in place of those rows."""
+
+
 class ResonanceNetwork(Clusterer):
     """All that the two learners share; they differ in how their settings become `Rules`."""
 
+    announces_own_clusters = True
     max_categories: int
     alpha: float
     rescale: bool
@@ -41,9 +58,13 @@ class ResonanceNetwork(Clusterer):
         "rescale": ["boolean"],
     }
 
-    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray | None]:
-        """The rules for these rows, and the order in which to learn them, if not as they came."""
+    def _plan(self, unit: np.ndarray, may_regroup: bool) -> _Plan:
         raise NotImplementedError
+
+    @property
+    def _is_untuned(self) -> bool:
+        """Whether it may weigh the columns, which would change what a given vigilance means."""
+        return False
 
     @property
     def weights_(self) -> np.ndarray:
@@ -51,23 +72,29 @@ class ResonanceNetwork(Clusterer):
         return self.categories_.weights[:, : len(self.categories_)].T
 
     def rebuild(self, x: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-        return self._regroup(x, clusters, is_whole=True)
+        return self._regroup(x, clusters, True, [str(column) for column in range(x.shape[1])])
 
-    def _regroup(self, x: np.ndarray, clusters: np.ndarray, is_whole: bool) -> np.ndarray:
+    def _regroup(self, x: np.ndarray, clusters: np.ndarray, is_whole: bool, fields: list[str]) -> np.ndarray:
         unused = self.categories_.next_cluster if hasattr(self, "categories_") else 0
         self.low_, self.span_ = np.zeros_like(x[0]), np.ones_like(x[0])
         if self.rescale:
             self.low_, self.span_ = x.min(axis=0), np.maximum(np.ptp(x, axis=0), _LEAST_SPAN)
+            if self._is_untuned:
+                self.span_ = self.span_ / column_weights(self._unit(x), fields)
         unit = self._unit(x)
-        rules, order = self._choose_rules(unit)
-        self.categories_ = Categories(x.shape[1], self.max_categories, rules, unit.dtype)
-        # Rows sorted by density must not let the rims of clusters displace their cores.
-        is_sorted = order is not None
-        order = np.arange(len(x)) if order is None else order
+        plan = self._plan(unit, is_whole)
+        self.categories_ = Categories(x.shape[1], self.max_categories, plan.rules, unit.dtype)
+        # The rows that a plan puts first must not be displaced by the rest.
+        is_sorted = plan.order is not None
+        order = np.arange(len(x)) if plan.order is None else plan.order
         placed = np.empty(len(x), np.int64)
         if is_whole:
             # The buffer still holds every row, so a grouping made on too few of them can be put right.
-            placed[order], _ = self.categories_.learn(unit[order], displace=not is_sorted)
+            given = np.full(len(x), -1)
+            if plan.groups is not None:
+                given[: len(plan.groups)], self.categories_.next_cluster = plan.groups, plan.groups.max() + 1
+                unit[order[: len(plan.groups)]] = plan.prototypes
+            placed[order], _ = self.categories_.learn(unit[order], given, not is_sorted)
             numbers, merges = inherit(clusters, placed, unused)
             placed, self.categories_.clusters[:] = numbers[placed], numbers[self.categories_.clusters]
             self.categories_.next_cluster = max(unused, int(numbers.max()) + 1)
@@ -132,13 +159,13 @@ class FuzzyART(ResonanceNetwork, stored_as="fuzzy-art"):
         self.beta = beta
         self.rescale = rescale
 
-    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray | None]:
+    def _plan(self, unit: np.ndarray, may_regroup: bool) -> _Plan:
         if self.vigilance is not None:
-            return Rules(self.vigilance, self.vigilance, alpha=self.alpha, beta=self.beta or 1.0), None
+            return _Plan(Rules(self.vigilance, self.vigilance, alpha=self.alpha, beta=self.beta or 1.0))
         survey = VigilanceEstimator(unit)
         vigilance = 1 - survey.box_reach()
         rules = Rules(vigilance, vigilance, alpha=self.alpha, beta=self.beta or _SLOW_LEARNING)
-        return rules, survey.densest_first()
+        return _Plan(rules, survey.densest_first())
 
 
 class DVFA(ResonanceNetwork, stored_as="dvfa"):
@@ -179,14 +206,30 @@ class DVFA(ResonanceNetwork, stored_as="dvfa"):
         if upper is not None and lower is not None and lower > upper:
             raise ValueError(f"lower_vigilance ({lower}) must not exceed upper_vigilance ({upper})")
 
-    def _choose_rules(self, unit: np.ndarray) -> tuple[Rules, np.ndarray | None]:
+    @property
+    def _is_untuned(self) -> bool:
+        return self.upper_vigilance is None and self.lower_vigilance is None and self.merge is None
+
+    def _plan(self, unit: np.ndarray, may_regroup: bool) -> _Plan:
         upper, lower, merge = self.upper_vigilance, self.lower_vigilance, self.merge
         order = None
         if lower is None:
             survey = VigilanceEstimator(unit)
             gap, is_clear = survey.gap_reach()
+            # Among many columns a wide gap mostly parts groups of groups, and the graph finds it too.
+            has_shapes = is_clear and (unit.shape[1] <= FEW_COLUMNS or gap < survey.core_reach())
+            if self._is_untuned and not has_shapes:
+                return self._plan_by_communities(unit, survey, may_regroup)
             merge = is_clear if merge is None else merge
             lower, order = 1 - (gap if merge else survey.cluster_reach()), survey.densest_first()
         if upper is None:
             upper = 1 - _BOX_SHARE * (1 - lower)
-        return Rules(upper, min(lower, upper), self.search, bool(merge), self.alpha, self.beta), order
+        return _Plan(Rules(upper, min(lower, upper), self.search, bool(merge), self.alpha, self.beta), order)
+
+    def _plan_by_communities(self, unit: np.ndarray, survey: VigilanceEstimator, may_regroup: bool) -> _Plan:
+        reach, upper = survey.novelty_reach(), 1 - _BOX_SHARE * survey.cluster_reach()
+        rules = Rules(upper, 1 - reach, self.search, False, self.alpha, self.beta)
+        order = np.random.default_rng(0).permutation(len(unit))
+        if not may_regroup:
+            return _Plan(rules, order)
+        return _Plan(rules, order, *find_groups(unit[order[:MOST_ROWS]], survey.core_reach(), reach))

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from driftmill.events import LEAST_CLUSTER_ROWS
 from driftmill.state import Stateful
 from driftmill.token_bucket import TokenBucket
 
-NEWSWORTHY_ROWS = 5
-"""A smaller cluster is an outlier so far; its rows show as novel, with confidence 0."""
 BURST = 10
 ROWS_A_NOTICE = 500
 MOST_LISTED = 100
@@ -31,7 +30,7 @@ class ClusterNotifier(Stateful, stored_as="cluster-notifier", version=2):
         self.merges += merges[: MOST_LISTED - len(self.merges)].tolist()
         self.merge_count += len(merges)
         known = np.isin(clusters, self.announced)
-        fresh = np.flatnonzero(~known & (sizes >= NEWSWORTHY_ROWS))[:MOST_LISTED]
+        fresh = np.flatnonzero(~known & (sizes >= LEAST_CLUSTER_ROWS))[:MOST_LISTED]
         notices: list[tuple[str, dict[str, Any]]] = []
         if self.notices.credit >= 1:
             if len(fresh):

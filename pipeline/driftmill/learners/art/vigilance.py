@@ -40,8 +40,25 @@ class VigilanceEstimator:
         if not self.mean:
             return _FALLBACK_REACH
         # In many dimensions even a row's nearest neighbour is far, and a shorter reach would join nothing.
-        neighbour = float(np.median(np.partition(squareform(self.distances), 1, axis=1)[:, 1]))
+        neighbour = float(np.median(self._neighbour_distances))
         return min(max(0.42 * self.mean, min(1.45 * neighbour, 0.55 * self.mean)), 1.0)
+
+    def core_reach(self) -> float:
+        """How near to a denser row the core of a group must be, for the two to be one cluster.
+
+        It is the deviation of the distances, which is small where many groups lie equally far apart.
+        """
+        if not self.mean:
+            return _FALLBACK_REACH
+        # Capped, so that a few far rows do not make all the others one cluster.
+        distances = np.minimum(self.distances, np.quantile(self.distances, 0.97))
+        return float(min(distances.std(), 0.6 * distances.mean()))
+
+    def novelty_reach(self) -> float:
+        """For clusters that are already drawn: a row further than this from all of them is novel."""
+        if not self.mean:
+            return _FALLBACK_REACH
+        return min(1.2 * max(float(np.quantile(self._neighbour_distances, 0.98)), self.cluster_reach()), 1.0)
 
     def box_reach(self) -> float:
         """For clusters of one box each, which has to span a whole group."""
@@ -66,6 +83,10 @@ class VigilanceEstimator:
         gap = int(np.minimum(ratios, _CLEAR_GAP).argmax())
         reach = float(0.3 * heights[gap] + 0.7 * heights[gap + 1])
         return min(reach, 1.0) or _FALLBACK_REACH, bool(ratios[gap] >= _CLEAR_GAP)
+
+    @cached_property
+    def _neighbour_distances(self) -> np.ndarray:
+        return np.partition(squareform(self.distances), 1, axis=1)[:, 1]
 
     @cached_property
     def _tree(self) -> np.ndarray:
