@@ -1,6 +1,7 @@
 """Keeps rows that are repeated back to back from counting as so much evidence of a change."""
 
 import zlib
+from collections import Counter
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from driftmill.state import Stateful
 
 _FLOOD = 200
 """Copies past this many count again: a stuck sensor or a flood is a change."""
-_RUNS_KEPT = 64
+_RUNS_KEPT, _RUNS_A_STEP = 64, 16
 _COMMON_SHARE, _COMMON_RUNS = 0.25, 6
 """A row that starts so many of the runs follows itself by chance, and its copies say how common it is."""
 _STEPS_KEPT = 128
@@ -22,7 +23,7 @@ class CopyFilter(Stateful, stored_as="copy-filter"):
         self.copies = 0
         """Of the last row, so far."""
         self.runs: list[int] = []
-        """Checksums of the rows that began the latest runs, taken only where there were copies."""
+        """Checksums of the rows that began some of the latest runs, taken only where there were copies."""
         self.steps: list[tuple[int, int]] = []
         """How many rows counted, and how many there were, in each of the latest calls."""
 
@@ -37,13 +38,14 @@ class CopyFilter(Stateful, stored_as="copy-filter"):
             return slice(None)
         starts, run = np.flatnonzero(fresh), np.cumsum(fresh)
         # Run 0 is the one that was under way.
-        copies = np.arange(len(fresh)) - np.r_[-1 - self.copies, starts][run]
+        copies = np.arange(len(fresh)) - np.concatenate([[-1 - self.copies], starts])[run]
         self.copies = int(copies[-1])
-        sums = [_checksum(rows, row) for row in (0, *starts.tolist())]
-        self.runs = (self.runs + sums[1:])[-_RUNS_KEPT:]
+        self.runs += [_checksum(rows, row) for row in starts[-_RUNS_A_STEP:].tolist()]
+        del self.runs[:-_RUNS_KEPT]
+        counted = fresh | (copies > _FLOOD)
         least = max(_COMMON_RUNS, _COMMON_SHARE * len(self.runs))
-        is_common = np.array([self.runs.count(checksum) >= least for checksum in sums])
-        counted = fresh | is_common[run] | (copies > _FLOOD)
+        if common := {checksum for checksum, runs in Counter(self.runs).items() if runs >= least}:
+            counted |= np.array([_checksum(rows, row) in common for row in (0, *starts.tolist())])[run]
         self._note(int(counted.sum()), len(fresh))
         return counted
 
