@@ -27,11 +27,13 @@ class Opener:
     def flat_record(self, message: bytes | None) -> Flat:
         """Raises what `open` does."""
         # Most messages are bare JSON, and are parsed only once.
-        with contextlib.suppress(Refused):
-            if not self.envelopes.seen and not self.protobuf and not self._registry:
+        if not (self.envelopes.seen or self.protobuf or self._registry):
+            try:
                 record = parse_object(message)[0]
-                if not self.envelopes.could_hold(record):
-                    return flatten(record, self._fields)
+            except Refused:
+                record = None
+            if record is not None and not self.envelopes.could_hold(record):
+                return flatten(record, self._fields)
         return flatten(parse_object(self.open(message))[0], self._fields)
 
     def open(self, message: bytes | None) -> bytes:

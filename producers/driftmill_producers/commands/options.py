@@ -172,3 +172,6 @@ def warn(message: str) -> None:
 def warn_of_rejects(source: "Source") -> None:
     for line, cause in source.rejects.first[:1]:
         warn(f"{source.rejects.count} row(s) rejected, the first on line {line}: {cause}")
+    if source.passed_over:
+        kinds = ", ".join(f"{kind} {count:,}" for kind, count in source.passed_kinds.most_common())
+        warn(f"{source.passed_over:,} other event(s) passed over: {kinds}")
