@@ -1,7 +1,11 @@
-"""The speed of fuzzy-art and dvfa beside artlib's, on the same rows with the same vigilances."""
+"""The speed of fuzzy-art and dvfa beside artlib's, on the same rows with the same vigilances.
+
+With --untuned, how well dvfa finds the classes of the public tables with no settings.
+"""
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import artlib
@@ -13,12 +17,21 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import tables
 from benchmarks.report import publish, table
+from driftmill.config import OperatorConfig
 from driftmill.learners import DVFA, FuzzyART
+from driftmill.offline import play as play_stream
+from driftmill.operator import Operator
 
 CHUNK = 100
 REPEATS = 3
 NO_CAP = 3000
 """More categories than any run here makes, since artlib has no cap."""
+UNTUNED_ROWS = 10_000
+TABLES = {
+    "used in tuning": "biodeg elec2 iscx_nonvpn_15s isolet1 madelon nsl_kdd_train20 optdigits penbased ring "
+    "segment shuttle weather",
+    "held out": "cicids2017_sample covertype insects_gradual_balanced nsl_kdd_test semeion spambase",
+}
 Contest = tuple[str, str, Callable[[], Any], Callable[[], Any]]
 
 
@@ -71,8 +84,28 @@ def compare(x: np.ndarray, contest: Contest) -> list[object]:
     return [name, rival, len(models[0].weights_), *speeds, f"{other / mine:,.1f}", f"{agreement:.3f}"]
 
 
+def report_untuned(data: Path) -> None:
+    rows = []
+    for part, names in TABLES.items():
+        scores = []
+        for name in names.split():
+            batch, operator = tables.load(name, UNTUNED_ROWS, data), Operator(OperatorConfig(learner="dvfa"))
+            said = [guess for _, output in play_stream(operator, [batch]) for guess in output.predictions]
+            scores.append(adjusted_rand_score(batch.labels[CHUNK:], said[CHUNK:]))
+            rows.append([name, f"{scores[-1]:.2f}", str(operator.status().clusters)])
+        rows.append([f"**Mean, {part}**", f"{np.mean(scores):.3f}", ""])
+    publish("papers/fuzzy-art", "untuned-dvfa", table(["Data", "ARI", "Clusters"], rows))
+
+
 def main() -> None:
-    data = tables.parser(__doc__).parse_args().data
+    parser = tables.parser(__doc__)
+    parser.add_argument("--untuned", action="store_true", help="measure dvfa's accuracy instead of speed")
+    arguments = parser.parse_args()
+    data = arguments.data
+    if arguments.untuned:
+        with threadpool_limits(1):
+            report_untuned(data)
+        return
     rows = []
     with threadpool_limits(1):
         for name, count, contest in CASES:

@@ -1,4 +1,4 @@
-"""DVFA against Fuzzy ART on five shape sets, and both untuned on digits and flows."""
+"""DVFA against Fuzzy ART on five shape sets, and Fuzzy ART untuned on digits and flows."""
 
 from itertools import combinations
 from pathlib import Path
@@ -113,14 +113,10 @@ def report_shapes(data: Path) -> list[Claim]:
 def report_untuned(data: Path) -> None:
     rows = []
     for name in UNTUNED:
-        batch, row = tables.load(name, data=data), [name]
-        for learner in ("dvfa", "fuzzy-art"):
-            operator = Operator(OperatorConfig(learner=learner))
-            said = [guess for _, output in play(operator, [batch]) for guess in output.predictions]
-            score = adjusted_rand_score(batch.labels[DEFAULT_CHUNK:], said[DEFAULT_CHUNK:])
-            row += [f"{score:.2f}", str(operator.status().clusters)]
-        rows.append(row)
-    publish(PAGE, "untuned", table(["Data", "dvfa: ARI", "clusters", "fuzzy-art: ARI", "clusters"], rows))
+        batch, operator = tables.load(name, data=data), Operator(OperatorConfig(learner="fuzzy-art"))
+        said = [guess for _, output in play(operator, [batch]) for guess in output.predictions]
+        rows.append([name, f"{adjusted_rand_score(batch.labels[DEFAULT_CHUNK:], said[DEFAULT_CHUNK:]):.2f}"])
+    publish(PAGE, "untuned", table(["Data", "fuzzy-art: ARI"], rows))
 
 
 def main() -> None:
