@@ -27,7 +27,6 @@ class AnomalyDetection(Task, stored_as="anomaly-detection"):
     needs_labels = labels_are_classes = watches_errors = False
     wants_context = True
     label_policy = "top"
-    wants_context = True
 
     def __init__(self) -> None:
         self.normal: Any = ()
