@@ -118,7 +118,7 @@ def test_a_clusterer_needs_no_label(data):
 def test_forgetting_old_clusters_leaves_the_index_exact(monkeypatch):
     monkeypatch.setattr(clustering, "_LIVE_CLUSTERS", 2)
     truth, clusters = np.random.default_rng(0).integers(3, size=100), np.arange(100) // 10
-    kept = clustering.OfflineClusterScorer()
+    kept = clustering.Clustering().offline_scorer()
     for start in range(0, 100, 5):
         kept.add(truth[start : start + 5], Predictions(clusters[start : start + 5].tolist()), is_scored=True)
     assert kept._index() == pytest.approx(metrics.adjusted_rand_score(truth, clusters))
