@@ -37,7 +37,7 @@ class Classes:
                 self.numbers.setdefault(label, len(self.numbers))
         classes = np.array([self.numbers.get(label, limits.CLASSES) for label in labels], np.int64)
         self.sizes += np.bincount(classes, minlength=len(self.sizes))
-        self._changes += np.count_nonzero(np.diff(classes, prepend=self._last))
+        self._changes += int(np.count_nonzero(np.diff(classes, prepend=self._last)))
         self._last = classes[-1]
         return classes
 
@@ -88,7 +88,7 @@ class Classes:
             yield Finding(
                 "sorted",
                 (say.label,),
-                f"the rows are sorted by class: {labelled:,} labels of {say.label} come in {runs:,} runs, "
+                f"the rows are sorted by class: {labelled:,} values of {say.label} come in {runs:,} runs, "
                 f"so repeating the last label scores well with nothing learned; {remedy}",
             )
 

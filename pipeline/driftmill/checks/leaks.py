@@ -79,7 +79,7 @@ def _leak(names: list[str], verb: str, say: Wording) -> Finding:
     return Finding(
         "leak",
         tuple(names),
-        f"{listed(names)} {verb} the label {say.label} away, so the score says little; "
+        f"{listed(names)} {verb} the label away, so the score says little; "
         f"unless {'they are' if names[1:] else 'it is'} known before the label, "
         f"{say.setting('ignore', names)}",
     )
