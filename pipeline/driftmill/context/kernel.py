@@ -8,7 +8,7 @@ from numba import njit
 from driftmill.context import numbers as usual_numbers
 from driftmill.context.bursts import DISTINCT, SCALES, count_at, count_event, temper
 from driftmill.context.rhythm import EVIDENCE, REGULAR, beacon_surprise, note_gap, note_size
-from driftmill.context.table import AGE, NO_KEY, Table, advance, combine, find
+from driftmill.context.table import AGE, FREE, NO_KEY, SEEN, Table, advance, combine, find
 
 SIGNALS = (
     "{actor}: rows a minute",
@@ -48,12 +48,14 @@ _OF_ACTOR, _OF_TARGET, _OF_PAIR = 0, 7, 14
 _SINCE_LAST, _SINCE_FIRST, _DISTINCT = 4, 5, 6
 _FAILURE_SHARE, _GAP_VARIATION, _SIZE_VARIATION = 21, 22, 23
 
-_WATCHED, _TICK, _USUAL_JITTER, _REGULAR_SHARE, _FAR_ROWS = range(5)
+_WATCHED, _TICK, _USUAL_JITTER, _REGULAR_SHARE, _FAILED_SHARE, _FAR_ROWS = range(6)
 STREAM_VALUES = _FAR_ROWS + 2 * len(SIGNALS)
 _DISTINCT_SECONDS = 600.0
 _NEW_AFTER_SECONDS = 86_400.0
 _LONGEST_STEP = 600.0
-_LEAST_ROWS = 300
+_LEAST_ROWS = 100
+_ACTOR_MEMORY, _RHYTHM_MEMORY, _STREAM_MEMORY = 50, 200, 5000
+"""In rows."""
 _SERVICE, _OUTCOMES, _STREAM = 50, 51, 52
 
 
@@ -100,14 +102,16 @@ def _follow_service(
     jitter = measures[_GAP_VARIATION] = 100 * note_gap(own, passed, stream[_TICK])
     measures[_SIZE_VARIATION] = 100 * note_size(own, flow[1])
     evidence = float(own[EVIDENCE])
-    stream[_REGULAR_SHARE] += ((evidence > REGULAR) - stream[_REGULAR_SHARE]) / 200
+    stream[_REGULAR_SHARE] += ((evidence > REGULAR) - stream[_REGULAR_SHARE]) / _RHYTHM_MEMORY
     if evidence > REGULAR:
         # Where most rows keep time, as a sensor's do, keeping time says nothing.
         rarity = min(max(3 - 4 * stream[_REGULAR_SHARE], 0), 1)
         beacon[0], beacon[1] = jitter, stream[_USUAL_JITTER] or np.nan
         beacon[2] = rarity * beacon_surprise(table, service, target, time, evidence)
     elif jitter > 0:
-        stream[_USUAL_JITTER] += (jitter - stream[_USUAL_JITTER]) / (200 if stream[_USUAL_JITTER] else 1)
+        stream[_USUAL_JITTER] += (jitter - stream[_USUAL_JITTER]) / (
+            _RHYTHM_MEMORY if stream[_USUAL_JITTER] else 1
+        )
     return passed if has_port else np.nan
 
 
@@ -168,14 +172,26 @@ def fold_rows(
         ):
             if happened:
                 count_event(table, population[kind], combine(key, kind), time, watched, signals[kind])
-        for kind in _VOLUMES:
-            if signals[kind, 2] >= 0:
-                signals[kind, 2] = temper(signals[kind, 2], stream[_FAR_ROWS + 2 * kind :])
+        _weigh(stream, signals, failed, table[3][0])
     return all_signals.reshape(len(times), 3 * len(SIGNALS)), all_measures, compared
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _weigh(stream: np.ndarray, signals: np.ndarray, failed: float, rows: int) -> None:
+    """Corrects a row's surprises by how common their kinds are in the whole stream."""
+    for kind in _VOLUMES:
+        if signals[kind, 2] >= 0:
+            signals[kind, 2] = temper(signals[kind, 2], stream[_FAR_ROWS + 2 * kind :])
+    if not math.isnan(failed):
+        stream[_FAILED_SHARE] += (failed - stream[_FAILED_SHARE]) / min(rows, _STREAM_MEMORY)
+    if failed > 0:
+        # A run of failures is rarer still where few flows fail at all. A lone failure gains nothing.
+        for kind in (_FAILURES, _PAIR_FAILURES):
+            signals[kind, 2] += min(signals[kind, 2], -math.log(stream[_FAILED_SHARE]))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _failure_share(table: Table, actor: int, failed: float) -> float:
     own = table[2][find(table, combine(actor, _OUTCOMES))]
-    own[DISTINCT] += (failed - own[DISTINCT]) / min(own[0], 50)
-    return own[DISTINCT]
+    own[FREE] += (failed - own[FREE]) / min(own[SEEN], _ACTOR_MEMORY)
+    return own[FREE]

@@ -19,7 +19,7 @@ _LEAST_JITTER = 0.05
 _MISSED_SHARE = 0.1
 REGULAR = 8.0
 """The evidence from which a pair counts as regular."""
-_MOST_EVIDENCE, _MOST_SURPRISE = 40.0, 16.0
+_MOST_EVIDENCE, _CONCLUSIVE, _MOST_SURPRISE = 40.0, 12.0, 16.0
 _DAY = 86_400.0
 _PAIR, _TARGET, _EVERYONE = range(100, 103)
 
@@ -78,4 +78,6 @@ def beacon_surprise(table: Table, pair: int, target: int, time: float, evidence:
         values[slot, _REGULARS] = values[slot, _REGULARS] * kept + renewed
         company += (max(values[slot, _REGULARS] - 1, 0) / tolerated) ** 2
         renewed = 1 - kept
-    return min((evidence - REGULAR) / (1 + 2 * company), _MOST_SURPRISE)
+    surprise = (evidence - REGULAR) / (1 + 2 * company)
+    # Regularity that is not conclusive is commonplace.
+    return min(surprise * surprise / _CONCLUSIVE, surprise, _MOST_SURPRISE)

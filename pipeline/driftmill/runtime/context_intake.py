@@ -36,7 +36,7 @@ class ContextIntake(Intake):
         self._has_entities = True
         self._journal: ContextJournal | None = None
         self._order: TimeOrder | None = None
-        self._rows = self._actors = self._times = 0
+        self._rows, self._has_actor, self._has_time = 0, False, False
 
     def _rewind(self, consumer: Consumer) -> None:
         self._journal = self._order = None
@@ -84,9 +84,9 @@ class ContextIntake(Intake):
     def _warn_of_lacks(self, batches: list[Batch]) -> None:
         for batch in batches:
             self._rows += len(batch)
-            self._actors += batch.entities is not None and is_present(batch.entities[:, 0]).any()
-            self._times += batch.times is not None and is_present(batch.times).any()
-        if self._rows >= _TRIAL_ROWS and self._actors and not self._times:
+            self._has_actor |= batch.entities is not None and bool(is_present(batch.entities[:, 0]).any())
+            self._has_time |= batch.times is not None and bool(is_present(batch.times).any())
+        if self._rows >= _TRIAL_ROWS and self._has_actor and not self._has_time:
             log.warning("%s.", NO_TIME.format("`fields.time`"))
-        elif self._rows >= _TRIAL_ROWS and not self._actors and self._context.config.fields.names_context:
+        elif self._rows >= _TRIAL_ROWS and not self._has_actor and self._context.config.fields.names_context:
             log.warning("%s.", NO_ENTITY.format("`fields.entities`"))
