@@ -13,6 +13,8 @@ WEIGHT, PRECISION, COUNT = range(3)
 _CLASS_PRIOR = np.float32(1 / 30)
 _NUMBER_PRIOR = np.float32(1 / 4)
 """A weight's precision before any row. For a number, the noise has a precision of 1."""
+_COMMON_PRIOR = 30.0
+"""How many times that a token in every row adds. Most common tokens say little, as in tf-idf."""
 _MOST_PRECISION = np.float32(10)
 """No weight gets so sure that it stops following the stream."""
 _LEAST_ERROR = 0.003
@@ -29,18 +31,23 @@ def _cell(table: np.ndarray, token: np.uint64, kind: int) -> np.uint64:
 
 
 @njit(inline="always")
+def _prior(least: np.float32, count: float, rows: float) -> float:
+    return float(least) * (1 + _COMMON_PRIOR * min(count / (rows + 10), 1.0))
+
+
+@njit(inline="always")
 def _step(
-    table: np.ndarray, tokens: Tokens, row: int, kind: int, prior: np.float32, error: float, curvature: float
+    table: np.ndarray, tokens: Tokens, row: int, kind: int, priors: np.ndarray, error: float, curvature: float
 ) -> None:
     """A Newton step, which each weight shares by its variance."""
     hashes, values, bounds = tokens
     variance = np.float32(0)
     for place in range(bounds[row], bounds[row + 1]):
-        variance += values[place] ** 2 / (prior + table[_cell(table, hashes[place], kind), PRECISION])
+        variance += values[place] ** 2 / (priors[place] + table[_cell(table, hashes[place], kind), PRECISION])
     pull, gain = np.float32(error / (1 + curvature * variance)), np.float32(curvature)
     for place in range(bounds[row], bounds[row + 1]):
         cell, value = _cell(table, hashes[place], kind), values[place]
-        table[cell, WEIGHT] += pull * value / (prior + table[cell, PRECISION])
+        table[cell, WEIGHT] += pull * value / (priors[place] + table[cell, PRECISION])
         table[cell, PRECISION] = min(table[cell, PRECISION] + gain * value**2, _MOST_PRECISION)
 
 
@@ -79,7 +86,8 @@ def score_classes(
     """
     hashes, _, bounds = tokens
     classes = len(totals)
-    shares, odds, counts = np.zeros(classes, np.float32), np.zeros(classes), np.empty(bounds[-1], np.float32)
+    shares, odds = np.zeros(classes, np.float32), np.zeros(classes)
+    counts, priors = np.empty(bounds[-1], np.float32), np.empty(bounds[-1], np.float32)
     for row in range(len(out)):
         total = 1.0
         for kind in range(classes):
@@ -89,6 +97,11 @@ def score_classes(
         _add_evidence(table, tokens, row, shares, counts, out)
         if not len(y):
             continue
+        rows = 0.0
+        for kind in range(classes):
+            rows += totals[kind, 0]
+        for place in range(bounds[row], bounds[row + 1]):
+            priors[place] = _prior(_CLASS_PRIOR, counts[place], rows)
         top, total = -1e30, 0.0
         for kind in range(classes):
             top = max(top, out[row, kind, 0])
@@ -100,7 +113,7 @@ def score_classes(
             error = (kind == y[row]) - proba
             if abs(error) > _LEAST_ERROR:
                 curvature = max(proba * (1 - proba), _LEAST_CURVATURE * abs(error))
-                _step(table, tokens, row, kind, _CLASS_PRIOR, error, curvature)
+                _step(table, tokens, row, kind, priors, error, curvature)
         for place in range(bounds[row], bounds[row + 1]):
             table[_cell(table, hashes[place], y[row]), COUNT] += 1
         totals[y[row], 0] += 1
@@ -111,8 +124,15 @@ def score_classes(
 def score_numbers(table: np.ndarray, tokens: Tokens, y: np.ndarray, out: np.ndarray) -> None:
     """Writes each row's estimate of a number near zero mean and unit scale. `y` may be empty."""
     hashes, values, bounds = tokens
+    priors = np.empty(bounds[-1], np.float32)
     for row in range(len(out)):
         for place in range(bounds[row], bounds[row + 1]):
             out[row] += values[place] * table[_cell(table, hashes[place], 0), WEIGHT]
         if len(y):
-            _step(table, tokens, row, 0, _NUMBER_PRIOR, y[row] - out[row], 1.0)
+            # A row's last token is the bias, which is in every row.
+            rows = table[_cell(table, hashes[bounds[row + 1] - 1], 0), COUNT]
+            for place in range(bounds[row], bounds[row + 1]):
+                cell = _cell(table, hashes[place], 0)
+                priors[place] = _prior(_NUMBER_PRIOR, table[cell, COUNT], rows)
+                table[cell, COUNT] += 1
+            _step(table, tokens, row, 0, priors, y[row] - out[row], 1.0)

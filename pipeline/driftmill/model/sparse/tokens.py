@@ -10,6 +10,8 @@ from numba import njit
 from driftmill import limits
 
 _LONGEST_RUN = 4
+_WORD_WEIGHT = 2.0
+"""Against a character run, of which each word has a dozen or more."""
 _LENGTH_VALUE = 0.25
 _BIAS_VALUE = 0.3
 _RECENT = 4096
@@ -40,28 +42,41 @@ def _is_in_word(code: int) -> bool:
     return not (0x2000 <= code < 0x3040 or 0xFE00 <= code < 0xFF10 or 0x1F000 <= code < 0x20000)
 
 
-@njit(cache=True, nogil=True)
-def _add_parts(text: np.ndarray, salt: np.uint64, recent: np.ndarray, out: np.ndarray) -> int:
-    """Writes the distinct character runs, words and word pairs of a string, and says how many."""
-    count, word, previous = 0, salt ^ _WORD, salt ^ _PAIR
+@njit(inline="always")
+def _add_runs(text: np.ndarray, salt: np.uint64, out: np.ndarray) -> int:
+    """Of the string with a space at either end. Like `_add_words`, it says how many tokens it wrote."""
+    count = 0
     for start in range(-1, len(text) + 1):
         run = salt ^ _RUN
         for place in range(start, min(start + _LONGEST_RUN, len(text) + 1)):
-            run = _mix(run, text[place] if 0 <= place < len(text) else _SPACE)
-            out[count] = run
+            out[count] = run = _mix(run, text[place] if 0 <= place < len(text) else _SPACE)
             count += 1
-        if 0 <= start < len(text) and _is_in_word(text[start]):
-            word = _mix(word, text[start])
+    return count
+
+
+@njit(inline="always")
+def _add_words(text: np.ndarray, salt: np.uint64, out: np.ndarray) -> int:
+    """Each word, and its pair with the one before."""
+    count, word, previous = 0, salt ^ _WORD, salt ^ _PAIR
+    for place in range(len(text) + 1):
+        if place < len(text) and _is_in_word(text[place]):
+            word = _mix(word, text[place])
         elif word != salt ^ _WORD:
             out[count], out[count + 1] = word, _mix(previous, word >> np.uint64(1))
             count, word, previous = count + 2, salt ^ _WORD, word
+    return count
+
+
+@njit(cache=True, nogil=True)
+def _drop_repeats(tokens: np.ndarray, count: int, recent: np.ndarray) -> int:
+    """Moves the distinct ones of the first `count` tokens to the front. A few repeats slip through."""
     kept = 0
     for place in range(count):
-        token = out[kept] = out[place]
+        token = tokens[kept] = tokens[place]
         kept += recent[token % np.uint64(_RECENT)] != token
         recent[token % np.uint64(_RECENT)] = token
     for place in range(kept):
-        recent[out[place] % np.uint64(_RECENT)] = 0
+        recent[tokens[place] % np.uint64(_RECENT)] = 0
     return kept
 
 
@@ -84,10 +99,13 @@ def _hash_rows(
             start += lengths[row, field]
             if not len(text):
                 continue
-            parts = _add_parts(text, salts[field], recent, hashes[count:])
-            for place in range(count, count + parts):
-                values[place] = 1 / np.sqrt(parts)
-            count += parts
+            rest = hashes[count:]
+            runs = _drop_repeats(rest, _add_runs(text, salts[field], rest), recent)
+            words = _drop_repeats(rest[runs:], _add_words(text, salts[field], rest[runs:]), recent)
+            value = 1 / np.sqrt(runs + words * _WORD_WEIGHT**2)
+            for place in range(runs + words):
+                values[count + place] = value if place < runs else value * _WORD_WEIGHT
+            count += runs + words
             if whole_values[field]:
                 whole = salts[field] ^ _WHOLE
                 for code in text:
