@@ -104,6 +104,8 @@ class OperatorConfig(_Section, frozen=True):
     label_policy: str | None = None
     context: bool | None = None
     """Whether it sees the context columns. Unset, that depends on the learner and on `Fields`."""
+    probabilities: bool | None = None
+    """Whether a classifier's predictions hold each class's probability. Unset, as in `Config`."""
     adapt_to_drift: bool = True
     """Whether a change of concept may make the model forget, or bring back an earlier one."""
     start_from: str | None = None
@@ -121,6 +123,7 @@ class Config(_Section, frozen=True):
     pending_rows: Annotated[int, Meta(ge=1, le=10_000_000)] = DEFAULT_PENDING_ROWS
     exactly_once: bool = True
     prediction_format: Literal["json", "arrow"] = "json"
+    probabilities: bool = False
     schema_registry: str | None = None
     fields: Fields = Fields()
     topics: Topics = Topics()
@@ -140,6 +143,8 @@ class Config(_Section, frozen=True):
             if budget is None and operator.labels_per_hour is None and position == 0:
                 budget = DEFAULT_LABEL_BUDGET
             name, chunk = operator.name or operator.learner, operator.chunk or self.chunk
+            if self.probabilities and operator.probabilities is None:
+                operator = msgspec.structs.replace(operator, probabilities=True)
             resolved.append(msgspec.structs.replace(operator, name=name, chunk=chunk, label_budget=budget))
         return resolved
 

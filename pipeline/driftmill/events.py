@@ -11,11 +11,23 @@ ALARM_KINDS = ("concept", "inputs", "fields")
 went. Any other kind is a notice, such as "new-cluster" or "model-recalled"."""
 
 
+Reasons = list[dict[str, Label | None]]
+"""The fields that made a row odd, weightiest first: each has `field`, `value` and `usual`."""
+
+
 class Prediction(Struct, gc=False):
+    """A field that is unset is absent from the message."""
+
     id: Id
     operator: str
     prediction: Label | None
     confidence: float
+    score: float | UnsetType | None = UNSET
+    because: Reasons | UnsetType | None = UNSET
+    interval: list[float] | UnsetType | None = UNSET
+    probabilities: dict[str, float] | UnsetType = UNSET
+    fields: dict[str, Any] | UnsetType = UNSET
+    """Those carried from the record."""
 
 
 class Neighbour(Struct):

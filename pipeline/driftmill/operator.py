@@ -71,6 +71,7 @@ class Operator(Stateful, stored_as="operator", version=2):
         self.task.configure(config, partitions)
         self.adapts = config.adapt_to_drift
         self.sees_context = self.task.wants_context if config.context is None else config.context
+        self.gives_probabilities = bool(config.probabilities)
         self.sent.capacity = max(pending_rows, DEFAULT_PENDING_ROWS)
         self.chunk = config.chunk or DEFAULT_CHUNK
         self.short_chunk = min(max(self.chunk // partitions, _SHORTEST_CHUNK), self.chunk)
@@ -136,6 +137,8 @@ class Operator(Stateful, stored_as="operator", version=2):
             part = batch if size <= self.room and not start else batch[start : start + self.room]
             inference = self.model.infer(part.rows)
             said = self.task.send(self.model, part, inference, self.time)
+            if self.gives_probabilities:
+                said.columns |= self.task.probability_columns(inference)
             output.ids += part.ids.tolist()
             output.extend(said)
             self.counts["predictions"] += len(part)
@@ -147,6 +150,8 @@ class Operator(Stateful, stored_as="operator", version=2):
             start += len(part)
             if self.open.records >= self._closing_size:
                 self._close_chunk(output)
+        if batch.carried is not None:
+            output.columns["fields"] = batch.carried_fields()
 
     def _file_records(self, batch: Batch, inference: Inference, said: Predictions, output: Output) -> None:
         """Files records as labelled or not, each with what was said of it."""

@@ -12,7 +12,7 @@ from driftmill.errors import UserError
 from driftmill.events import DriftEvent
 from driftmill.kafka.connection import REACH_SECONDS
 from driftmill.wire.predictions import decode_predictions
-from driftmill_consumers.export.files import Row
+from driftmill_consumers.export.files import Row, prediction_row
 from driftmill_consumers.export.folder import Folder, Source
 from driftmill_consumers.reader import Place, Reader, decode
 from driftmill_consumers.stopping import Stop
@@ -71,7 +71,7 @@ def _predictions(message: Message) -> list[Row] | None:
     except (ValueError, KeyError, OSError, RecursionError):  # Arrow reports a cut stream as OSError.
         return None
     _, sent = message.timestamp()
-    return [(sent, each.id, each.operator, each.prediction, each.confidence) for each in block]
+    return [prediction_row(sent, each) for each in block]
 
 
 def _drift(message: Message) -> list[Row] | None:

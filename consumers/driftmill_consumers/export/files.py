@@ -5,12 +5,14 @@ import functools
 import io
 from collections.abc import Callable
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any, BinaryIO
 
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet
 
+from driftmill.events import Prediction
 from driftmill.rows import as_text
 from driftmill.text import spreadsheet_cell
 
@@ -40,6 +42,35 @@ SCHEMAS = {
         }
     ),
 }
+
+
+_FURTHER = pa.schema(
+    {
+        "score": pa.float64(),
+        "because": pa.string(),
+        "interval": pa.list_(pa.float64()),
+        "probabilities": pa.string(),
+        "fields": pa.string(),
+    }
+)
+"""The columns that a part of predictions has if any of its messages has one of them."""
+_get_further = attrgetter(*_FURTHER.names)
+_NO_FURTHER = (msgspec.UNSET,) * len(_FURTHER)
+
+
+def prediction_row(time: int, prediction: Prediction) -> Row:
+    row = time, prediction.id, prediction.operator, prediction.prediction, prediction.confidence
+    if (further := _get_further(prediction)) == _NO_FURTHER:
+        return row
+    return *row, *(None if value is msgspec.UNSET else value for value in further)
+
+
+def write_part(file: BinaryIO, file_format: str, kind: str, rows: list[Row]) -> None:
+    schema = SCHEMAS[kind]
+    if (width := max(map(len, rows))) > len(schema):
+        schema = pa.unify_schemas([schema, _FURTHER])
+        rows = [row + (None,) * (width - len(row)) for row in rows]
+    WRITERS[file_format](file, schema, rows)
 
 
 def _write_parquet(file: BinaryIO, schema: pa.Schema, rows: list[Row]) -> None:

@@ -14,7 +14,7 @@ from typing import BinaryIO, Literal, Self
 import msgspec
 
 from driftmill.errors import UserError
-from driftmill_consumers.export.files import SCHEMAS, WRITERS, Row
+from driftmill_consumers.export.files import Row, write_part
 
 STATE_FILE = "_export.json"
 
@@ -58,7 +58,7 @@ class Folder:
             if rows[kind]:
                 source.parts += 1
                 with _durable(_hidden(self._part(kind, source.parts))) as file:
-                    WRITERS[self.state.format](file, SCHEMAS[kind], rows[kind])
+                    write_part(file, self.state.format, kind, rows[kind])
         self._save()
         self._settle()
 

@@ -35,6 +35,12 @@ text_option = click.option(
 carry_option = click.option(
     "--carry", metavar="FIELD", multiple=True, help="Repeat this field in each prediction. Repeatable."
 )
+probabilities_option = click.option(
+    "--probabilities",
+    is_flag=True,
+    default=None,
+    help="Add each class's probability to a classifier's predictions.",
+)
 ENCODING_KEYS = ("record", "protobuf", "protobuf_message")
 
 

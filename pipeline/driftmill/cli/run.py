@@ -16,6 +16,7 @@ from driftmill.cli.options import (
     encoding_options,
     entity_option,
     name_option,
+    probabilities_option,
     text_option,
     time_option,
 )
@@ -37,6 +38,7 @@ from driftmill.config import Config, parse_config, read_settings
 @time_option
 @entity_option
 @carry_option
+@probabilities_option
 @click.option("--format", metavar="NAME", help="The flow format, as `inspect` names it [default: auto].")
 @encoding_options
 @click.option("--metrics-port", type=int, help="Port of /metrics [default: the first free from 9464].")

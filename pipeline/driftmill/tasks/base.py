@@ -87,6 +87,10 @@ class Task(Stateful):
     def probabilities(self, inference: Inference) -> list[dict[Label, float]]:
         raise UserError(f"a model for {self.name} has no class probabilities")
 
+    def probability_columns(self, inference: Inference) -> dict[str, list[Any]]:
+        """What the setting `probabilities` adds to `Predictions.columns`."""
+        return {}
+
     def read_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The targets, and which of them can be used."""
         raise NotImplementedError

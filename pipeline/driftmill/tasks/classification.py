@@ -17,6 +17,7 @@ from driftmill.tasks.explain import Explainer
 
 ONE_CLASS_CONFIDENCE = 0.5
 """A model that knows one class gives it to every row, which is no evidence either way."""
+_DIGITS = 6
 
 
 class Classification(Task, stored_as="classification"):
@@ -50,7 +51,11 @@ class Classification(Task, stored_as="classification"):
         return self.predict(model, batch.rows, inference)
 
     def probabilities(self, inference: Inference) -> list[dict[Label, float]]:
-        return [dict(zip(self.classes.labels, row, strict=False)) for row in inference.proba.tolist()]
+        return [dict(zip(self.classes.labels, row, strict=False)) for row in _proba(inference).tolist()]
+
+    def probability_columns(self, inference: Inference) -> dict[str, list[Any]]:
+        names, rounded = list(self.classes.index), _proba(inference).astype(np.float64).round(_DIGITS)
+        return {"probabilities": [dict(zip(names, row, strict=False)) for row in rounded.tolist()]}
 
     def read_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         classes = self.classes.number(labels)
@@ -93,6 +98,11 @@ class Classification(Task, stored_as="classification"):
 
     def offline_scorer(self) -> "OfflineClassScorer":
         return OfflineClassScorer()
+
+
+def _proba(inference: Inference) -> np.ndarray:
+    proba = inference.proba
+    return np.full_like(proba, ONE_CLASS_CONFIDENCE) if proba.shape[1] == 1 else proba
 
 
 class OfflineClassScorer:

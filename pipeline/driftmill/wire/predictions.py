@@ -1,5 +1,7 @@
 """Predictions as bytes: one JSON object a message, or an Arrow block of many."""
 
+from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import repeat
 from typing import Any
 
@@ -10,32 +12,77 @@ import pyarrow as pa
 from driftmill.events import Prediction
 from driftmill.rows import Id, Label, as_text
 
+Columns = Mapping[str, list[Any]]
+"""Further fields by name, with a value for each prediction."""
+
 _ARROW_START = b"\xff\xff\xff\xff"
+_BLOCK_BYTES = 900_000
+"""Under Kafka's default message limit."""
 _DIGITS = 4
 _ENCODER = msgspec.json.Encoder()
 _DECODER = msgspec.json.Decoder(Prediction)
+_ALWAYS = ("id", "operator", "prediction", "confidence")
+_ARROW_TYPES = {
+    "score": pa.float64(),
+    "interval": pa.list_(pa.float64()),
+    "probabilities": pa.map_(pa.string(), pa.float64()),
+}
 
 
 def encode_json(
-    operator: str, ids: list[Id], labels: list[Label | None], confidences: list[float]
+    operator: str,
+    ids: list[Id],
+    labels: list[Label | None],
+    confidences: list[float],
+    columns: Columns | None = None,
 ) -> list[bytes]:
-    rounded = np.round(confidences, _DIGITS).tolist()
-    return _ENCODER.encode_lines(map(Prediction, ids, repeat(operator), labels, rounded)).splitlines()
+    rounded, columns = np.round(confidences, _DIGITS).tolist(), columns or {}
+    messages = map(_message(*columns), ids, repeat(operator), labels, rounded, *columns.values())
+    return _ENCODER.encode_lines(messages).splitlines()
 
 
-def encode_arrow(operator: str, ids: list[Id], labels: list[Label | None], confidences: list[float]) -> bytes:
-    block = pa.record_batch(
-        {
-            "id": _column(ids),
-            "operator": pa.repeat(operator, len(ids)),
-            "prediction": _column(labels),
-            "confidence": np.round(confidences, _DIGITS),
-        }
-    )
+@cache
+def _message(*further: str) -> type[msgspec.Struct]:
+    """With just the fields that are sent, so that those which are not cost nothing."""
+    return msgspec.defstruct("Message", (*_ALWAYS, *further), gc=False)
+
+
+def encode_arrow(
+    operator: str,
+    ids: list[Id],
+    labels: list[Label | None],
+    confidences: list[float],
+    columns: Columns | None = None,
+) -> bytes:
+    always = _column(ids), pa.repeat(operator, len(ids)), _column(labels), np.round(confidences, _DIGITS)
+    further = {name: _further_column(name, values) for name, values in (columns or {}).items()}
+    return _stream(pa.record_batch(dict(zip(_ALWAYS, always, strict=True)) | further))
+
+
+def within_message_limit(block: bytes) -> Iterator[bytes]:
+    """An Arrow block, as several where it is too large for one message."""
+    if len(block) <= _BLOCK_BYTES or len(rows := pa.ipc.open_stream(block).read_next_batch()) == 1:
+        yield block
+        return
+    for half in rows[: len(rows) // 2], rows[len(rows) // 2 :]:
+        yield from within_message_limit(_stream(half))
+
+
+def _stream(block: pa.RecordBatch) -> bytes:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, block.schema) as writer:
         writer.write_batch(block)
     return sink.getvalue().to_pybytes()
+
+
+def _further_column(name: str, values: list[Any]) -> pa.Array:
+    if name == "because":
+        # As JSON, since one row's reasons mix numbers and words.
+        return pa.array([_ENCODER.encode(each) if each else None for each in values], pa.string())
+    if name == "fields":
+        names = list(values[0])
+        return pa.StructArray.from_arrays([_column([row[key] for row in values]) for key in names], names)
+    return pa.array(values, _ARROW_TYPES.get(name))
 
 
 def _column(values: list[Any]) -> pa.Array:
@@ -47,7 +94,14 @@ def _column(values: list[Any]) -> pa.Array:
 
 
 def decode_predictions(value: bytes) -> list[Prediction]:
-    if value.startswith(_ARROW_START):
-        columns = pa.ipc.open_stream(value).read_all().to_pydict()
-        return list(map(Prediction, *(columns[name] for name in Prediction.__struct_fields__)))
-    return [_DECODER.decode(value)]
+    if not value.startswith(_ARROW_START):
+        return [_DECODER.decode(value)]
+    columns = pa.ipc.open_stream(value).read_all().to_pydict()
+    if "because" in columns:
+        columns["because"] = [text and msgspec.json.decode(text) for text in columns["because"]]
+    if "probabilities" in columns:
+        columns["probabilities"] = [dict(pairs or ()) for pairs in columns["probabilities"]]
+    further = (
+        columns.get(name, repeat(msgspec.UNSET)) for name in Prediction.__struct_fields__[len(_ALWAYS) :]
+    )
+    return list(map(Prediction, *(columns[name] for name in _ALWAYS), *further))

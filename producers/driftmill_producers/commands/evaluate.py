@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from driftmill.cli.options import json_option
+from driftmill.cli.options import json_option, probabilities_option
 from driftmill.config import DEFAULT_CHUNK, DEFAULT_LEARNER, OperatorConfig
 from driftmill.errors import UserError
 from driftmill.learners.registry import learner_class
@@ -67,6 +67,13 @@ _PROGRESS_SECONDS = 0.2
     help="Labels come late.",
 )
 @click.option("--predictions", type=_OUTPUT, metavar="OUT.csv", help="Write each row's prediction.")
+@click.option(
+    "--details",
+    type=_OUTPUT,
+    metavar="OUT.jsonl",
+    help="Write the messages that a worker would send, with `row`.",
+)
+@probabilities_option
 @click.option("--report", type=_OUTPUT, metavar="OUT.html", help="Write a page of charts.")
 @click.option("--save-model", type=_OUTPUT, metavar="FILE", help="Save the trained model.")
 @json_option
@@ -79,6 +86,7 @@ def evaluate(
     shuffle: int | None,
     label_delay: int,
     predictions: Path | None,
+    details: Path | None,
     report: Path | None,
     save_model: Path | None,
     as_json: bool,
@@ -92,13 +100,13 @@ def evaluate(
     if save_model and len(operators) > 1:
         raise UserError("--save-model takes one --learner")
     source = file.open(shuffle=shuffle, limit=limit)
-    _check_outputs(source.path, [path for path in (predictions, report, save_model) if path])
+    _check_outputs(source.path, [path for path in (predictions, details, report, save_model) if path])
 
     from driftmill_producers.evaluation.job import Evaluation
 
     evaluation = Evaluation(source, operators, label_delay, keep_history=bool(report))
     try:
-        _run(evaluation, predictions)
+        _run(evaluation, predictions, details)
     except KeyboardInterrupt:
         warn(f"interrupted after {evaluation.rows:,} rows")
         _print(evaluation, as_json)
@@ -118,6 +126,7 @@ def _operators(
     chunk: int,
     label_budget: float | None,
     label_policy: str | None,
+    probabilities: bool | None,
 ) -> list[OperatorConfig]:
     """A setting goes to every learner that has it or, written LEARNER.KEY, to that one."""
     if len(set(learners)) < len(learners):
@@ -141,7 +150,12 @@ def _operators(
             chosen[learner][key] = _value(text.strip())
     return [
         OperatorConfig(
-            learner, settings=own, chunk=chunk, label_budget=label_budget, label_policy=label_policy
+            learner,
+            settings=own,
+            chunk=chunk,
+            label_budget=label_budget,
+            label_policy=label_policy,
+            probabilities=probabilities,
         )
         for learner, own in chosen.items()
     ]
@@ -166,17 +180,22 @@ def _check_outputs(source: Path | None, outputs: list[Path]) -> None:
         if not path.exists() and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
             raise UserError(f"cannot write {path}: its folder is missing or read-only")
     if len({path.resolve() for path in outputs}) < len(outputs):
-        raise UserError("--predictions, --report and --save-model each need a file of their own")
+        raise UserError("--predictions, --details, --report and --save-model each need a file of their own")
 
 
-def _run(evaluation: "Evaluation", predictions: Path | None) -> None:
+def _run(evaluation: "Evaluation", predictions: Path | None, details: Path | None) -> None:
+    from driftmill_producers.evaluation.outputs import DetailsWriter, PredictionsWriter, Writer
+
+    names = [trial.operator.name for trial in evaluation.trials]
     with ExitStack() as stack:
         stack.callback(
             signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
         )
-        out = (
-            stack.enter_context(predictions.open("w", encoding="utf-8", newline="")) if predictions else None
-        )
+        out: list[Writer] = [
+            writer(stack.enter_context(path.open("w", encoding="utf-8", newline="")), names)
+            for path, writer in ((predictions, PredictionsWriter), (details, DetailsWriter))
+            if path
+        ]
         if not sys.stderr.isatty():
             evaluation.run(out)
             return

@@ -1,20 +1,19 @@
 """Runs several trials side by side over one reading of a source."""
 
-import csv
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from driftmill.checks.profile import Profile
 from driftmill.config import OperatorConfig
 from driftmill.context.fold import Context
 from driftmill.context.settings import NO_ENTITY, NO_TIME, settle_context
 from driftmill.errors import UserError
-from driftmill.rows import Batch, Label, as_text, is_present
-from driftmill.text import spreadsheet_cell
+from driftmill.rows import Batch, is_present
+from driftmill_producers.evaluation.outputs import Writer
 from driftmill_producers.evaluation.trial import Trial
 from driftmill_producers.files.label_choice import list_names
 from driftmill_producers.sources import Source
@@ -41,24 +40,15 @@ class Evaluation:
         if self._needs_labels and source.label is None and source.file_type != "jsonl":
             raise self._no_labels()
 
-    def run(self, predictions: TextIO | None = None, progress: Callable[[int], None] | None = None) -> None:
-        writer = csv.writer(predictions, lineterminator="\n") if predictions else None
-        if writer:
-            names = [trial.operator.name for trial in self.trials]
-            writer.writerow(["row", *(names if len(names) > 1 else ["prediction"])])
-        unwritten: list[list[Label | None]] = [[] for _ in self.trials]
+    def run(self, writers: Sequence[Writer] = (), progress: Callable[[int], None] | None = None) -> None:
         while True:
             # Moving the hindmost keeps the trials together, so that few batches wait in memory.
-            trial, backlog = min(zip(self.trials, unwritten, strict=True), key=lambda pair: pair[0].rows)
-            if not (played := trial.advance()):
+            trial = min(self.trials, key=lambda each: each.rows)
+            if (output := trial.advance()) is None:
                 break
-            backlog += played
-            done = min(map(len, unwritten))
-            if writer:
-                cells = (map(_cell, backlog[:done]) for backlog in unwritten)
-                writer.writerows(zip(range(self.rows, self.rows + done), *cells, strict=True))
-            unwritten = [backlog[done:] for backlog in unwritten]
-            self.rows += done
+            for writer in writers:
+                writer.add(trial.operator.name, trial.rows - len(output.ids), output)
+            self.rows = min(each.rows for each in self.trials)
             if progress:
                 progress(self.rows)
         if not self.rows:
@@ -116,7 +106,7 @@ class Evaluation:
         write(path, Path(self.source.name).name, histories, alarms)
 
     def _batches(self) -> Iterator[Batch]:
-        row, context = 0, Context(self.source.fields.entities)
+        context = Context(self.source.fields.entities)
         for batch in self.source.batches():
             self._profile.add(batch, self.source.places)
             check_class_count(len(self._profile.classes.numbers), self.source.label)
@@ -124,9 +114,7 @@ class Evaluation:
                 batch = context.add_to(batch)
                 self._context_rows += int(is_present(batch.entities[:, 0]).sum())
                 self._timed_rows += 0 if batch.times is None else int(is_present(batch.times).sum())
-            # A file's own ids may repeat.
-            yield batch.numbered_from(row)
-            row += len(batch)
+            yield batch
 
     def _no_labels(self) -> UserError:
         source = self.source
@@ -148,7 +136,3 @@ def _share(batches: Iterator[Batch], readers: int) -> list[Iterator[Batch]]:
         return own.popleft()
 
     return [iter(partial(take, own), None) for own in queues]
-
-
-def _cell(prediction: Label | None) -> str:
-    return "" if prediction is None else spreadsheet_cell(as_text(prediction))

@@ -1,16 +1,18 @@
 """One operator's way through a stream, and all that is noted of it."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+import numpy as np
 
 from driftmill import state
 from driftmill.config import OperatorConfig
 from driftmill.entries import Tick
 from driftmill.events import ALARM_KINDS, DriftEvent, Status
 from driftmill.offline import play
-from driftmill.operator import Operator
-from driftmill.rows import Batch, Label
+from driftmill.operator import Operator, Output
+from driftmill.rows import Batch
 from driftmill_producers.evaluation.stopwatch import Stopwatch
 
 HISTORY_LENGTH = 400
@@ -37,15 +39,20 @@ class Trial:
         self._delay = delay
         self._stopwatch = Stopwatch()
         all_labels = config.label_budget is None and self.operator.task.needs_labels
-        self._pieces = play(self.operator, self._stopwatch.untimed(batches), all_labels, delay)
+        self._own_ids = np.empty(0, object)
+        """Of the rows read but not yet played."""
+        self._pieces = play(
+            self.operator, self._stopwatch.untimed(self._numbered(batches)), all_labels, delay
+        )
 
-    def advance(self) -> list[Label | None]:
-        """Plays a chunk or less, and returns its predictions. There are none once the stream has ended."""
+    def advance(self) -> Output | None:
+        """Plays a chunk or less, and returns what was said under the records' own ids; None at the end."""
         with self._stopwatch.running():
             played = next(self._pieces, None)
         if played is None:
-            return []
+            return None
         (piece, output), chunk = played, self.operator.chunk
+        output.ids, self._own_ids = self._own_ids[: len(piece)].tolist(), self._own_ids[len(piece) :]
         self._scorer.add(piece.labels, output, self.rows >= chunk)
         if self.rows >= chunk and self.operator.task.needs_labels and None in output.predictions:
             labels = zip(piece.labels.tolist(), output.predictions, strict=True)
@@ -56,7 +63,7 @@ class Trial:
             self._scorer.close_chunk()
         if self._rows_a_sample and self.rows % self._rows_a_sample == 0:
             self._sample()
-        return output.predictions
+        return output
 
     def finish(self) -> None:
         """Closes the last chunk, as a quiet stream would."""
@@ -91,6 +98,14 @@ class Trial:
             rest = result["accuracy"] * result["scored"] / (result["scored"] - early)
             said += f", and count as wrong; on the other rows its accuracy is {rest:.2%}"
         return f"{said}; a smaller --label-delay shortens the wait" if self._delay else said
+
+    def _numbered(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """A file's own ids may repeat, so the operator gets row numbers."""
+        row = 0
+        for batch in batches:
+            self._own_ids = np.concatenate([self._own_ids, batch.ids])
+            yield batch.numbered_from(row)
+            row += len(batch)
 
     def _note_alarms(self, events: list[DriftEvent]) -> None:
         self.alarms += [event for event in events if event.kind in ALARM_KINDS]

@@ -22,7 +22,7 @@ from driftmill.rows import as_text, texts
 from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.delivery import Delivery
 from driftmill.runtime.stages.stage import Stage
-from driftmill.wire.predictions import encode_arrow, encode_json
+from driftmill.wire.predictions import encode_arrow, encode_json, within_message_limit
 from driftmill.wire.saved import Saved
 
 _STATUS_SECONDS = 1.0
@@ -71,9 +71,11 @@ class OperatorStage(Stage):
     def emit(self, output: Output, delivery: Delivery, writes: Writes) -> None:
         # The last offset is a commit marker.
         self._lag = max(delivery.end - delivery.offset - 2, 0)
-        topics, said = writes.topics, (self.name, output.ids, output.predictions, output.confidences)
+        topics = writes.topics
+        said = self.name, output.ids, output.predictions, output.confidences, output.columns
         if output.ids and self.context.config.prediction_format == "arrow":
-            writes.send(topics.predictions, encode_arrow(*said), f"{self.name}/{self.partition}")
+            for block in within_message_limit(encode_arrow(*said)):
+                writes.send(topics.predictions, block, f"{self.name}/{self.partition}")
         elif output.ids:
             writes.send_many(topics.predictions, encode_json(*said), texts(output.ids))
         if output.ids and delivery.since is not None:

@@ -44,6 +44,7 @@ def _operator(part: Part) -> None:
     scoring = {"scores": scores, "predicted": held.pop("predicted"), "explainer": requester.pop("explainer")}
     held["task"] = _task(learner, held["counts"]["novel_rows"], **scoring)
     held["model"], held["adapts"], held["sees_context"] = _model(learner), True, False
+    held["gives_probabilities"] = False
     baselines = [scores.attributes["majority"], scores.attributes["last_label"]]
     # Only the requested rows' predictions were kept. The joiner knows which of them are a fair sample.
     overdue = {
