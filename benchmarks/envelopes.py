@@ -20,7 +20,6 @@ def main() -> None:
         {"field": key, "type": _TYPES[type(value)], "optional": True} for key, value in flows[0].items()
     ]
     streams = {
-        "Zeek conn, bare": flows,
         "In the Kafka plugin's tag": list(map(shipped.zeek_plugin, flows)),
         "In Kafka Connect's schema and payload": [shipped.connect(flow, schema) for flow in flows],
         "In a Debezium change": list(map(shipped.debezium, flows)),
@@ -28,9 +27,11 @@ def main() -> None:
     }
     runs = {name: _run(messages, Fields()) for name, messages in streams.items()}
     runs["goflow2's Protobuf"] = _run([shipped.goflow2_binary()] * ROWS, Fields(format="goflow2"))
-    seconds = cpu_seconds(runs, REPEATS)
-    bare = next(iter(seconds.values()))
-    lines = [(name, f"{1e6 * each / ROWS:.1f}", f"{bare / each:.0%}") for name, each in seconds.items()]
+    bare, lines = _run(flows, Fields()), []
+    for name, run in runs.items():
+        # In pairs, so that neither always finds the processor's cache cold after a slower run.
+        seconds = cpu_seconds({"bare": bare, name: run}, REPEATS)
+        lines.append((name, f"{1e6 * seconds[name] / ROWS:.1f}", f"{seconds['bare'] / seconds[name]:.0%}"))
     report.publish(
         "benchmarks", "envelopes", report.table(("Messages", "Microseconds each", "Of the bare rate"), lines)
     )

@@ -83,11 +83,10 @@ class Envelopes:
         """A quick way for Zeek's connections. Where a result is a JSON object, `open` would give it too."""
         if self._path or "conn" in self._reached or _ZEEK_PLUGIN not in self.seen:
             return messages
+        # With no call for each message, as this is a tenth of all decoding.
+        start, head, record, brace = _ZEEK_START, slice(len(_ZEEK_START)), _ZEEK_RECORD, ord("}")
         return [
-            message[_ZEEK_RECORD]
-            if message and message.startswith(_ZEEK_START) and message[-1] == 125  # A closing brace.
-            else message
-            for message in messages
+            each[record] if each and each[head] == start and each[-1] == brace else each for each in messages
         ]
 
     def open(self, message: bytes) -> bytes:
