@@ -4,7 +4,7 @@ import numpy as np
 
 from driftmill.active.policy import AT_RANDOM, Allowance, Choice, Policy
 from driftmill.errors import UserError
-from driftmill.learners.anomaly.detector import COVER, FINAL, Detector
+from driftmill.learners.anomaly.detector import FINAL, VERDICT, Detector
 from driftmill.model.inference import Inference
 from driftmill.model.model import Model
 from driftmill.rows import Batch, Rows, texts
@@ -18,7 +18,6 @@ _SAME_KIND = 0.6
 _KNOWN_PENALTY = 4.0
 _AT_RANDOM = 10
 """One request in this many. An attack that is most of the traffic is never among the top rows."""
-_SURE = 99.0
 
 
 class TopPolicy(Policy, stored_as="top-policy"):
@@ -37,22 +36,22 @@ class TopPolicy(Policy, stored_as="top-policy"):
             raise UserError("the label policy top is for the anomaly learner")
         if not model.is_fitted:
             return []
-        turns = np.arange(self.requests + 1, self.requests + allowance.steady + 1)
-        self.requests += allowance.steady
+        # Savings stay unspent: a flood's worth of requests at a drift alarm would all be about the flood.
+        earned = allowance.steady - allowance.released
+        turns, self.requests = self.requests + 1 + np.arange(earned), self.requests + earned
         drawn = rng.permutation(len(batch))[: np.count_nonzero(turns % _AT_RANDOM == 0)]
-        wanted = allowance.steady - len(drawn)
+        wanted = earned - len(drawn)
 
-        order = np.argsort(-_values(inference), kind="stable")
-        best = order[~np.isin(order, drawn)][: max(_CANDIDATES, wanted)]
-        pool, values, ages = batch[best], _values(inference)[best], np.zeros(len(best), np.int64)
+        values = self._values(batch.rows, inference, model)
+        best = _best(values, max(_CANDIDATES, wanted), drawn)
+        pool, values, ages = batch[best], values[best], np.zeros(len(best), np.int64)
         if self.candidates is not None and (is_young := self.ages < _OLDEST_CANDIDATE).any():
             older = self.candidates[is_young]
             pool, ages = Batch.join([pool, older]), np.append(ages, self.ages[is_young] + len(batch))
-            values = np.append(values, _values(model.infer(older.rows)))
-        picked = self._pick(pool.rows, values, wanted, model) if wanted else np.empty(0, np.int64)
+            values = np.append(values, self._values(older.rows, model.infer(older.rows), model))
+        picked = _pick(pool.rows, values, wanted, model)
 
-        order = np.argsort(-values, kind="stable")
-        left = order[~np.isin(order, picked)][:_CANDIDATES]
+        left = _best(values, _CANDIDATES, picked)
         self.candidates, self.ages = pool[left], ages[left]
         if len(picked):
             asked = pool[picked[-_REMEMBERED:]].with_labels(None)
@@ -66,22 +65,33 @@ class TopPolicy(Policy, stored_as="top-policy"):
             waits = [key not in answered for key in texts(self.unanswered.ids.tolist())]
             self.unanswered = self.unanswered[np.array(waits)]
 
-    def _pick(self, rows: Rows, values: np.ndarray, wanted: int, model: Detector) -> np.ndarray:
-        """The best rows, each making those of its kind less attractive, as do the open requests."""
-        if wanted >= len(rows) or (wanted == 1 and not self.unanswered):
-            return np.argsort(-values, kind="stable")[:wanted]
-        if wanted > _REMEMBERED:
-            return np.argsort(-values, kind="stable")[:wanted]
-        others = Rows.join([rows, self.unanswered.rows]) if self.unanswered else rows
-        is_alike = model.nearness(rows, others) < _SAME_KIND
-        is_covered, values, picked = is_alike[:, len(rows) :].any(axis=1), values.copy(), []
-        for _ in range(wanted):
-            picked.append(int(np.argmax(np.where(is_covered, values / 4 - _KNOWN_PENALTY, values))))
-            is_covered |= is_alike[:, picked[-1]]
-            values[picked[-1]] = -np.inf
-        return np.array(picked, np.int64)
+    def _values(self, rows: Rows, inference: Inference, model: Detector) -> np.ndarray:
+        values = inference.work[:, FINAL] - _KNOWN_PENALTY * np.abs(inference.work[:, VERDICT])
+        if not self.unanswered:
+            return values
+        is_asked = model.nearness(rows, self.unanswered.rows).min(axis=1) < _SAME_KIND
+        return np.where(is_asked, _demoted(values), values)
 
 
-def _values(inference: Inference) -> np.ndarray:
-    oddness = inference.work[:, FINAL]
-    return np.minimum(oddness, 2 * _SURE - oddness) - _KNOWN_PENALTY * inference.work[:, COVER]
+def _demoted(values: np.ndarray) -> np.ndarray:
+    return values / 4 - _KNOWN_PENALTY
+
+
+def _best(values: np.ndarray, count: int, taken: np.ndarray) -> np.ndarray:
+    is_free = np.ones(len(values), bool)
+    is_free[taken] = False
+    order = np.argsort(-values, kind="stable")
+    return order[is_free[order]][:count]
+
+
+def _pick(rows: Rows, values: np.ndarray, wanted: int, model: Detector) -> np.ndarray:
+    """The best rows, each of which demotes those of its kind."""
+    if not 1 < wanted < min(len(rows), _REMEMBERED):
+        return np.argsort(-values, kind="stable")[:wanted]
+    is_alike = model.nearness(rows, rows) < _SAME_KIND
+    is_covered, values, picked = np.zeros(len(rows), bool), values.copy(), []
+    for _ in range(wanted):
+        picked.append(int(np.argmax(np.where(is_covered, _demoted(values), values))))
+        is_covered |= is_alike[:, picked[-1]]
+        values[picked[-1]] = -np.inf
+    return np.array(picked, np.int64)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
 from driftmill.learners.anomaly.outliers import distances
@@ -11,16 +11,16 @@ from driftmill.rows import Rows
 from driftmill.state import Stateful
 
 MOST_ANSWERS = 256
-BACKGROUND_ROWS = 192
+BACKGROUND_ROWS = 128
 _BACKGROUND_WEIGHT = 0.3
 _EVEN_ODDS = 5.0
-_LOGITS_A_NAT = 1.0
 _FIELD_PRIOR = 1.0
 _KIND_PRIOR = 3.0
 _KIND_REACH = 1.2
 _TWIN_REACH = 0.6
+_SUSPECT_REACH = 2.0
 _QUIET, _LIFTED = 2.0, 9.0
-_STEPS = 6
+_STEPS = 5
 _MOST_FIELDS = 64
 
 
@@ -83,22 +83,34 @@ class Feedback(Stateful, stored_as="anomaly-feedback"):
         self.mismatch = mismatch
         self.centre = background.traits.mean(axis=0)
         self.trait_scale = _FIELD_PRIOR * min(1.0, np.sqrt(_MOST_FIELDS / max(len(self.centre), 1)))
-        features = np.vstack([self._features(each, self._ratios(each)) for each in (answered, background)])
+        ratios = self._ratios(background)
+        features = np.vstack(
+            [self._features(answered, self._ratios(answered)), self._features(background, ratios)]
+        )
+        # A row among whose own neighbours an anomaly is the nearest answer is no evidence of what is normal.
+        gaps = ratios * self.reach
+        is_suspect = is_anomaly[gaps.argmin(axis=1)] & (
+            gaps.min(axis=1) < _SUSPECT_REACH * _reach(background)
+        )
         self.weights = _fit_logistic(
             features.astype(np.float64),
-            _LOGITS_A_NAT * (np.concatenate([answered.oddness, background.oddness]) - _EVEN_ODDS),
+            np.concatenate([answered.oddness, background.oddness]) - _EVEN_ODDS,
             np.append(is_anomaly, np.zeros(len(background.x))),
-            np.append(np.ones(len(is_anomaly)), np.full(len(background.x), _BACKGROUND_WEIGHT)),
+            np.append(np.ones(len(is_anomaly)), np.where(is_suspect, 1e-3, _BACKGROUND_WEIGHT)),
         )
 
     def adjust(self, kinds: Kinds) -> tuple[np.ndarray, np.ndarray]:
-        """The oddness in the light of the answers, and how well an answer covers each row, from 0 to 1."""
+        """The oddness in the light of the answers, and the nearest one's verdict on each row.
+
+        That is from -1, for the twin of a normal row, through 0, to 1 for the twin of an anomaly.
+        """
         ratios = self._ratios(kinds)
-        oddness = kinds.oddness + self._features(kinds, ratios) @ self.weights / _LOGITS_A_NAT
+        oddness = kinds.oddness + self._features(kinds, ratios) @ self.weights
         nearest = ratios.argmin(axis=1)
         cover = 1 / (1 + (ratios.min(axis=1).astype(np.float64) / _TWIN_REACH) ** 6)
         lift, quiet = np.logaddexp(0, _LIFTED - oddness), -np.logaddexp(0, oddness - _QUIET)
-        return oddness + cover * np.where(self.is_anomaly[nearest], lift, quiet), cover
+        is_anomaly = self.is_anomaly[nearest]
+        return oddness + cover * np.where(is_anomaly, lift, quiet), np.where(is_anomaly, cover, -cover)
 
     def _ratios(self, kinds: Kinds) -> np.ndarray:
         return distances(kinds.x, self.x, self.mismatch) / self.reach
@@ -123,7 +135,8 @@ def _fit_logistic(x: np.ndarray, offset: np.ndarray, y: np.ndarray, weight: np.n
         chance = expit(offset + shift)
         curve = weight * np.maximum(chance * (1 - chance), 0.02 * abs(y - chance) + 1e-6)
         target = shift + weight * (y - chance) / curve
-        step = solve(gram + np.diag(1 / curve), target, assume_a="pos", check_finite=False) - dual
+        factor = cho_factor(gram + np.diag(1 / curve), overwrite_a=True, check_finite=False)
+        step = cho_solve(factor, target, check_finite=False) - dual
         move, size = gram @ step, 1.0
         while size > 1e-3 and loss(dual + size * step, shift + size * move) > loss(dual, shift):
             size /= 2

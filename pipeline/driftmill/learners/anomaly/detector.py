@@ -14,10 +14,12 @@ from driftmill.learners.anomaly.answers import (
     least_redundant,
 )
 from driftmill.learners.anomaly.outliers import Measured, OutlierModel, distances
+from driftmill.learners.anomaly.profile import Departures
 from driftmill.learners.anomaly.reasons import reasons
 from driftmill.learners.anomaly.reference import Reference
-from driftmill.learners.anomaly.surge import ODD_SHARE, Surge
+from driftmill.learners.anomaly.surge import Gates, Surge
 from driftmill.learners.anomaly.threshold import Threshold
+from driftmill.learners.anomaly.trends import Trends
 from driftmill.model.fields import join_common
 from driftmill.model.inference import Inference
 from driftmill.model.model import Model
@@ -29,24 +31,30 @@ if TYPE_CHECKING:
 WARM_UP_ROWS = 200
 _PERIOD = 200
 """Rows that are looked at together for a surge, and then learned."""
-_LONGEST_FIT = 1000
-_GATE_MARGIN = 0.0
+_LONGEST_FIT = 3000
+_SETTLED_ROWS = 500
+"""A smaller sample is too poor a likeness of the stream to tell a surge by."""
+_FLOOR_SHARE = 0.06
 _HALF_SCORE = 5.0
 _SLICE_ROWS = 2000
 _KNOWN_ANOMALY = 8.0
-OWN, UNANSWERED, FINAL, COVER = range(4)
+OWN, UNANSWERED, FINAL, VERDICT = range(4)
 """The columns of an inference's `work`: the oddness of the row's own fields; that with its context; that
-in the light of answers; and how well an answer covers the row."""
+in the light of answers; and the nearest answer's verdict, from -1 to 1."""
 
 
 class Detector(Model, stored_as="anomaly-detector"):
-    """An inference's `choice` is 1 for a flagged row, and its `confidence` is the score."""
+    """An inference's `choice` is 1 for a flagged row, and its `confidence` is the score.
+
+    Its `x` and `proba` are the rows' `Departures`.
+    """
 
     def __init__(self, learner: "Anomaly") -> None:
         super().__init__(learner)
         self.hold_seconds = learner.hold_hours * 3600
         self.threshold = Threshold(learner.share, learner.alerts_per_hour)
         self.reference = Reference()
+        self.trends = Trends()
         self.answers = Answers()
         self.outliers: OutlierModel | None = None
         self.sample = self.reference.rows
@@ -54,7 +62,8 @@ class Detector(Model, stored_as="anomaly-detector"):
         self.feedback: Feedback | None = None
         self.context_names: tuple[str, ...] = ()
         self.surge: Surge | None = None
-        self.gate = self.floor = self.level = np.inf
+        self.gates: Gates | None = None
+        self.floor = self.level = np.inf
         self.noted: list[tuple[Rows, np.ndarray]] = []
         self.noted_seconds = 0.0
         self.unfitted_rows = 0
@@ -78,16 +87,15 @@ class Detector(Model, stored_as="anomaly-detector"):
         work[:, OWN] = measured.oddness
         work[:, UNANSWERED] = work[:, FINAL] = oddness = _with_context(rows, measured)
         if self.feedback:
-            work[:, FINAL], work[:, COVER] = self.feedback.adjust(self._kinds(rows, measured, oddness))
-        is_flagged = work[:, FINAL] > np.where(
-            _is_alerting(work), min(self.level, _KNOWN_ANOMALY), self.level
-        )
-        nothing = np.empty((len(rows), 0), np.float32)
-        return Inference(nothing, is_flagged.astype(np.int64), as_score(work[:, FINAL]), work, nothing)
+            work[:, FINAL], work[:, VERDICT] = self.feedback.adjust(self._kinds(rows, measured, oddness))
+        is_urgent = (_is_alerting(work) & (work[:, FINAL] > _KNOWN_ANOMALY)) | (work[:, VERDICT] > 0.5)
+        is_flagged, seen = is_urgent | (work[:, FINAL] > self.level), measured.departures
+        return Inference(seen.x, is_flagged.astype(np.int64), as_score(work[:, FINAL]), work, seen.surprises)
 
     def reasons(self, rows: Rows, inference: Inference) -> list[list[dict[str, Any]]]:
         assert self.outliers is not None
-        return reasons(self.outliers, self.sample, rows, inference.work[:, OWN])
+        seen = Departures(inference.x, inference.proba)
+        return reasons(self.outliers, self.sample, rows, seen, inference.work[:, OWN])
 
     def nearness(self, rows: Rows, others: Rows) -> np.ndarray:
         """The distance of each row from each other, as a share of the other's from ordinary rows."""
@@ -116,10 +124,11 @@ class Detector(Model, stored_as="anomaly-detector"):
         rows, seconds = join_common([rows for rows, _ in self.noted]), self.noted_seconds
         work = np.concatenate([work for _, work in self.noted])
         self.noted, self.noted_seconds = [], 0.0
+        self.trends.add(rows)
         if self.outliers is None:
             self.reference.add(rows, self.learner.rng_)
-            self._fit()
-            self.threshold.add(self.outliers.sample_oddness, seconds * len(self.sample) / count)
+            oddness = self._fit().sample_oddness
+            self.threshold.add(oddness, seconds * len(oddness) / count)
         else:
             self._follow(rows, work, seconds)
         self.level = max(self.threshold.level(), self.floor)
@@ -135,43 +144,56 @@ class Detector(Model, stored_as="anomaly-detector"):
         self._fit_feedback()
 
     def _follow(self, rows: Rows, work: np.ndarray, seconds: float) -> None:
-        assert self.outliers is not None
-        shift = work[:, FINAL] - work[:, UNANSWERED]
-        is_odd = work[:, OWN] + np.minimum(shift, 0) > self.gate
-        is_usual = (work[:, FINAL] < _KNOWN_ANOMALY) | (shift < 1)
-        if not Surge.shows_in(is_odd):
-            self.surge = None
-        elif self.reference.seen >= _LONGEST_FIT // 2:
-            self.surge = self.surge or Surge()
-            self.surge.add(rows[is_usual], is_odd[is_usual], seconds)
-            if self.surge.can_be_judged and self._follow_move(self.surge, self.outliers):
+        assert self.outliers is not None and self.gates is not None
+        gates, shift = self.gates, work[:, FINAL] - work[:, UNANSWERED]
+        # Rows that answers have shown to be anomalies are never learned.
+        is_usual = (work[:, VERDICT] < 0.5) & ((work[:, FINAL] < _KNOWN_ANOMALY) | (shift < 1))
+        oddness = work[:, OWN] + np.minimum(shift, 0)
+        is_drifting = gates.has_bulk_moved(oddness)
+        if surge := self._note_surge(gates, oddness, seconds):
+            surge.add(rows[is_usual], oddness[is_usual] > gates.odd)
+            if surge.can_be_judged and self._follow_move(surge, self.outliers):
                 return
-            if self.surge.seconds < self.hold_seconds:
-                is_usual &= ~is_odd
-        self.reference.add(rows[is_usual], self.learner.rng_)
+            if surge.seconds < self.hold_seconds:
+                # To learn all but a surge's odd rows would narrow the sample, and take in its milder rows.
+                is_usual &= (oddness <= gates.far) & (is_drifting or not gates.are_many_odd(oddness))
+        if is_drifting:
+            self.reference.hurry()
+        self.reference.add(rows if is_usual.all() else rows[is_usual], self.learner.rng_)
         counted = work[is_usual & ~_is_alerting(work)]
-        self.threshold.add(counted[:, [UNANSWERED, FINAL]].min(axis=1), seconds)
-        self.unfitted_rows += len(rows)
-        if self.unfitted_rows >= min(self.reference.seen // 4, _LONGEST_FIT):
+        self.threshold.add(np.minimum(counted[:, UNANSWERED], counted[:, FINAL]), seconds)
+        self.unfitted_rows += int(is_usual.sum())
+        if self.unfitted_rows >= min(self.reference.weight // 3, _LONGEST_FIT):
             self._fit()
+
+    def _note_surge(self, gates: Gates, oddness: np.ndarray, seconds: float) -> Surge | None:
+        is_surging = gates.are_many_far(oddness)
+        if self.surge is None and is_surging and self.reference.weight >= _SETTLED_ROWS:
+            self.surge = Surge()
+        if surge := self.surge:
+            surge.seconds += seconds
+            surge.calm_periods = 0 if is_surging else surge.calm_periods + 1
+            self.surge = None if surge.is_over else surge
+        return self.surge
 
     def _follow_move(self, surge: Surge, outliers: OutlierModel) -> bool:
         recent, remains = surge.judge(outliers, self.sample)
-        if remains is None:
-            return False
-        self.reference.restart(self.sample[remains], recent, self.learner.rng_)
-        self.surge = None
-        self._fit()
-        return True
+        if remains is not None:
+            self.reference.restart(self.sample[remains], recent)
+            self.surge = None
+            self._fit()
+        return remains is not None
 
-    def _fit(self) -> None:
-        self.sample, self.unfitted_rows = self.reference.rows, 0
-        self.outliers = OutlierModel(context.own_fields(self.sample), self.learner.rng_)
+    def _fit(self) -> OutlierModel:
+        self.sample, self.unfitted_rows = self.reference.sample(self.learner.rng_), 0
+        self.outliers = OutlierModel(self.trends.without(context.own_fields(self.sample)), self.learner.rng_)
+        oddness = self.outliers.sample_oddness
+        self.gates = Gates(oddness)
         # The floor keeps a refit from lifting a common row, and all its twins, past the threshold.
-        shares = [ODD_SHARE, min(3 * max(self.threshold.share, ODD_SHARE), 1)]
-        quantiles = np.quantile(self.outliers.sample_oddness, 1 - np.array(shares), method="higher")
-        self.gate, self.floor = (quantiles + np.array([_GATE_MARGIN, 0]) + 1e-3).tolist()
+        share = min(max(2 * self.threshold.share, _FLOOR_SHARE), 1)
+        self.floor = float(np.quantile(oddness, 1 - share, method="higher")) + 1e-3
         self._fit_feedback()
+        return self.outliers
 
     def _fit_feedback(self) -> None:
         if self.outliers is None or not len(self.answers):
@@ -196,7 +218,7 @@ class Detector(Model, stored_as="anomaly-detector"):
         numbers, seen = len(self.outliers.profile.number_names), measured.departures
         surprises = context.kind_coordinates(context.surprises(rows, self.context_names))
         signed = np.nan_to_num(seen.x[:, :numbers])
-        sides = np.log1p(np.maximum(np.hstack([signed, -signed]), 0) * _SIDE)
+        sides = np.log1p(np.maximum(np.hstack([signed, -signed]), 0) * 2)
         rarity = self.outliers.field_departures(seen)[:, numbers:]
         return Kinds(
             np.hstack([surprises, np.nan_to_num(seen.x)]),
@@ -204,9 +226,6 @@ class Detector(Model, stored_as="anomaly-detector"):
             np.sqrt(measured.distance**2 + (surprises**2).sum(axis=1)),
             oddness,
         )
-
-
-_SIDE = 2.0
 
 
 def as_score(oddness: Any) -> Any:

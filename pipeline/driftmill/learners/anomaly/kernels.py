@@ -31,25 +31,32 @@ def tail_surprises(
     `ordered` has a row for each column: its `present` values, sorted. `logs[n]` is the log of n + 1.
     """
     total = ordered.shape[1]
+    # The last two values are the median, sought from each side.
+    sought, first = np.empty(len(numbers) + 2), np.empty(len(numbers) + 2, np.uint64)
     for column in range(numbers.shape[1]):
         values, count = ordered[column], present[column]
         median = values[count // 2]
-        at_median = min(np.sum(values <= median), np.sum(values >= median))
         for row in range(len(numbers)):
             value = numbers[row, column]
+            sought[row] = value if value > median else np.nextafter(value, np.inf)
+        sought[-2], sought[-1] = median, np.nextafter(median, np.inf)
+        # All the searches take each step together, so that none waits for its own last load.
+        first[:] = 0
+        size = count
+        while size:
+            half = size >> 1
+            for row in range(len(sought)):
+                is_below = values[first[row] + np.uint64(half)] < sought[row]
+                first[row] += np.uint64(size - half) * np.uint64(is_below)
+            size = half
+        at_median = min(count - np.int64(first[-2]), np.int64(first[-1]))
+        for row in range(len(numbers)):
+            value, below = numbers[row, column], np.int64(first[row])
+            beyond = at_median if value == median else count - below if value > median else below
             if np.isnan(value):
                 out[row, column] = logs[total] - logs[total - count]
-                continue
-            is_high = value > median
-            # Above the median, counts the values below this one; otherwise those not above it.
-            first, size = 0, count
-            while size:
-                half = size >> 1
-                other = values[np.uint64(first + half)]
-                first += (size - half) * ((other < value) | ((other == value) & (not is_high)))
-                size = half
-            beyond = at_median if value == median else count - first if is_high else first
-            out[row, column] = logs[count] - logs[beyond]
+            else:
+                out[row, column] = logs[count] - logs[beyond]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

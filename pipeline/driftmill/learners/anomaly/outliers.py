@@ -20,8 +20,9 @@ _FIELD_HANDICAP = 1.0
 _NARROW_HANDICAP = 40.0
 _SHARPNESS = 2.0
 _LEAST_SPREAD = np.array([0.01, 0.01, 0.1])
-_UNITS_A_NAT = 0.3
-_PLAIN_SURPRISE = 2.0
+_UNITS_A_NAT = 0.4
+_PLAIN_SURPRISE = 4.0
+"""A value that is rarer than this, or as rarely missing, lies so many units out for each further nat."""
 _NATS = 2.5
 
 
@@ -43,6 +44,7 @@ class OutlierModel(Stateful, stored_as="outlier-model"):
 
     def __init__(self, sample: Rows, rng: np.random.Generator) -> None:
         self.profile = Profile(sample)
+        self._is_number = np.arange(len(self.profile.fields)) < len(self.profile.number_names)
         x = self.profile.position(sample)
         self._draw(x, np.arange(len(x)), _DRAWN_ROWS // 2, rng)
         least_odd = self._distance(x, self.drawn).argsort(kind="stable")
@@ -69,10 +71,11 @@ class OutlierModel(Stateful, stored_as="outlier-model"):
 
     def field_departures(self, seen: Departures) -> np.ndarray:
         """How far each field is from usual, with a rare or missing value put in the units of a number."""
-        sizes = np.abs(seen.x)
-        sizes[:, len(self.profile.number_names) :] = np.nan
-        rarity = _UNITS_A_NAT * np.maximum(seen.surprises - _PLAIN_SURPRISE, 0)
-        return np.where(np.isnan(sizes), rarity, sizes)
+        return np.fmax(np.abs(seen.x) * self._is_number, self._rarities(seen))
+
+    def _rarities(self, seen: Departures) -> np.ndarray:
+        is_word_or_gap = np.isnan(seen.x) | ~self._is_number
+        return _UNITS_A_NAT * np.maximum(seen.surprises - _PLAIN_SURPRISE, 0) * is_word_or_gap
 
     def _draw(self, x: np.ndarray, among: np.ndarray, size: int, rng: np.random.Generator) -> None:
         size = min(size, max(len(among) // 4, 2))
@@ -88,9 +91,11 @@ class OutlierModel(Stateful, stored_as="outlier-model"):
 
     def _measures(self, seen: Departures, distance: np.ndarray) -> np.ndarray:
         measures = np.empty((len(distance), 3))
-        measures[:, 0] = distance + 0.02
+        rarest = self._rarities(seen).max(axis=1, initial=0)
+        furthest = np.fmax.reduce(np.abs(seen.x[:, : len(self.profile.number_names)]), axis=1, initial=0)
+        measures[:, 0] = np.hypot(distance, rarest) + 0.02
         measures[:, 1] = seen.surprises.sum(axis=1, dtype=np.float64) + 0.5
-        measures[:, 2] = self.field_departures(seen).max(axis=1, initial=0) + 0.1
+        measures[:, 2] = np.maximum(furthest, rarest) + 0.1
         return np.log(measures)
 
     def _combine(self, measures: np.ndarray) -> np.ndarray:

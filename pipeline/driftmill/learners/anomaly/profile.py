@@ -30,7 +30,7 @@ class Departures:
 
 class Profile(Stateful, stored_as="anomaly-profile"):
     def __init__(self, rows: Rows) -> None:
-        names = common_fields([(rows.number_names, rows.numbers)])
+        names = _common(rows.number_names, rows.numbers)
         self.number_names = _without_twins(names, aligned(rows.number_names, rows.numbers, names, np.nan))
         self.ordered = np.sort(np.ascontiguousarray(self.numbers(rows).T))
         self.present = len(rows) - np.isnan(self.ordered).sum(axis=1)
@@ -38,7 +38,7 @@ class Profile(Stateful, stored_as="anomaly-profile"):
         self.centre, self.unit = _centre_and_range(self.ordered)
         self.unit = np.where(self.unit > 0, self.unit, self._unit_of_narrow_columns())
 
-        self.category_names = common_fields([(rows.category_names, rows.categories)])
+        self.category_names = _common(rows.category_names, rows.categories)
         self.codes: list[dict[str | None, int]] = []
         """For each category field, its repeated values from the commonest down."""
         self.rarities: list[np.ndarray] = []
@@ -98,6 +98,12 @@ class Profile(Stateful, stored_as="anomaly-profile"):
             unit = _NARROW_UNIT * np.sqrt(squares.sum(axis=1) / self.present)
         constant = _CONSTANT_UNIT * np.where(self.centre == 0, 10.0, abs(self.centre))
         return np.where((unit > 0) & np.isfinite(unit), unit, np.maximum(constant, 1e-300))
+
+
+def _common(names: tuple[str, ...], matrix: np.ndarray) -> tuple[str, ...]:
+    """In the rows' own order, so that later rows need no rearranging."""
+    common = set(common_fields([(names, matrix)]))
+    return tuple(name for name in names if name in common)
 
 
 def _centre_and_range(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

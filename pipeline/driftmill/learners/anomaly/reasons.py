@@ -6,6 +6,7 @@ import numpy as np
 
 from driftmill.learners.anomaly import context_columns
 from driftmill.learners.anomaly.outliers import OutlierModel
+from driftmill.learners.anomaly.profile import Departures
 from driftmill.rows import Rows
 
 _MOST_REASONS = 3
@@ -14,16 +15,17 @@ _LEAST_WEIGHT = 0.4
 _OUTSIDE_DECILES = 2.3
 
 
-def reasons(model: OutlierModel, sample: Rows, rows: Rows, oddness: np.ndarray) -> list[list[dict[str, Any]]]:
+def reasons(
+    model: OutlierModel, sample: Rows, rows: Rows, seen: Departures, oddness: np.ndarray
+) -> list[list[dict[str, Any]]]:
     """For each row, its weightiest fields. `oddness` is that of the rows' own fields.
 
     The usual value is the field's median or commonest. Where the row's value is common too, and odd only
     beside its other fields, it is that of the nearest ordinary row.
     """
     profile, numbers = model.profile, len(model.profile.number_names)
-    seen = profile.departures(rows)
     nearest = model.nearest_ordinary(seen.x)
-    gaps = np.nan_to_num(np.abs(seen.x - model.drawn_x[:, nearest].T))
+    gaps = np.fmax(np.abs(seen.x - model.drawn_x[:, nearest].T), 0)
     gaps[:, numbers:] = (gaps[:, numbers:] > 0) * profile.mismatch
     weights = gaps + model.field_departures(seen) + 0.1 * seen.surprises
     weights *= np.maximum(oddness, 1)[:, None] / weights.max(axis=1, keepdims=True, initial=1e-9)

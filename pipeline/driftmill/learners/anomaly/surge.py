@@ -7,34 +7,57 @@ from driftmill.model.fields import join_common
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
-ODD_SHARE = 0.02
-"""Of the reference rows: those past the gate."""
-_SURGE_SHARE = 0.06
+_ODD_SHARE, _SURGE_OF_ODD = 0.02, 0.07
+_FAR_SHARE, _SURGE_OF_FAR = 0.002, 0.02
+"""The shares of the sample that lie past each gate, and of a period's rows that make a surge if they do."""
+_FAR_MARGIN = 0.5
+_DRIFTED_SHARE = 0.68
+_CALM_PERIODS = 3
 _JUDGED_ROWS = 1000
 _LEAST_PEERS = 50
 _CHANCE = 0.05
 _LEAST_GONE = 0.1
 
 
+class Gates(Stateful, stored_as="anomaly-gates"):
+    """Quantiles of the sample's oddness, by which a period's rows are compared with it."""
+
+    def __init__(self, oddness: np.ndarray) -> None:
+        # The last term keeps rounding from lifting a row's twins past it.
+        levels = np.quantile(oddness, [0.5, 1 - _ODD_SHARE, 1 - _FAR_SHARE], method="higher") + 1e-3
+        self.middle, self.odd, self.far = (levels + np.array([0, 0, _FAR_MARGIN])).tolist()
+
+    def are_many_odd(self, oddness: np.ndarray) -> bool:
+        return bool(np.mean(oddness > self.odd) > _SURGE_OF_ODD)
+
+    def are_many_far(self, oddness: np.ndarray) -> bool:
+        return bool(np.mean(oddness > self.far) >= _SURGE_OF_FAR)
+
+    def has_bulk_moved(self, oddness: np.ndarray) -> bool:
+        """An attack leaves the rows that are not odd as they were. Drift does not."""
+        bulk = oddness[oddness <= self.odd]
+        return len(bulk) >= _LEAST_PEERS and bool(np.mean(bulk > self.middle) > _DRIFTED_SHARE)
+
+
 class Surge(Stateful, stored_as="anomaly-surge"):
-    """A run of rows of which far more than usual are odd."""
+    """A run of periods in which far more rows than usual are odd."""
 
     def __init__(self) -> None:
         self.seconds = 0.0
+        self.calm_periods = 0
         self.recent: list[Rows] = []
         self.odd = 0
 
-    @staticmethod
-    def shows_in(is_odd: np.ndarray) -> bool:
-        return bool(is_odd.mean() > _SURGE_SHARE)
+    @property
+    def is_over(self) -> bool:
+        return self.calm_periods >= _CALM_PERIODS
 
     @property
     def can_be_judged(self) -> bool:
         return sum(map(len, self.recent)) >= _JUDGED_ROWS
 
-    def add(self, rows: Rows, is_odd: np.ndarray, seconds: float) -> None:
-        self.seconds += seconds
-        self.recent.append(rows)
+    def add(self, rows: Rows, is_odd: np.ndarray) -> None:
+        self.recent += [rows] if len(rows) else []
         self.odd += int(is_odd.sum())
 
     def judge(self, model: OutlierModel, sample: Rows) -> tuple[Rows, np.ndarray | None]:
