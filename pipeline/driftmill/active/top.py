@@ -3,7 +3,6 @@
 import numpy as np
 
 from driftmill.active.policy import AT_RANDOM, Allowance, Choice, Policy
-from driftmill.errors import UserError
 from driftmill.learners.anomaly.detector import FINAL, VERDICT, Detector
 from driftmill.model.inference import Inference
 from driftmill.model.model import Model
@@ -32,8 +31,7 @@ class TopPolicy(Policy, stored_as="top-policy"):
     def choose(
         self, batch: Batch, inference: Inference, model: Model, allowance: Allowance, rng: np.random.Generator
     ) -> list[Choice]:
-        if not isinstance(model, Detector):
-            raise UserError("the label policy top is for the anomaly learner")
+        assert isinstance(model, Detector)
         if not model.is_fitted:
             return []
         # Savings stay unspent: a flood's worth of requests at a drift alarm would all be about the flood.

@@ -75,6 +75,8 @@ class Task(Stateful):
 
     def configure(self, config: OperatorConfig, partitions: int) -> None:
         """Takes the settings that can change under a trained model."""
+        if config.label_policy == "top":
+            raise UserError(f"the label policy top is for the anomaly learner, not {config.learner}")
 
     def predict(self, model: Model, rows: Rows, inference: Inference) -> Predictions:
         """Changes nothing. The model may not be fitted yet."""
