@@ -133,3 +133,9 @@ def test_rows_with_no_actor_or_no_time_get_nothing():
     )
     for rows in batch, batch[:1]:
         assert np.isnan(Context().add_to(rows).context.numbers).all()
+
+
+def test_a_sweep_is_shown_at_about_its_true_rate():
+    batch = Context().add_to(from_table(Traffic(sweep_flows_a_second=2).table()))
+    rates = columns(batch)["source: new destinations a minute"][batch.labels == "host-sweep"]
+    assert np.median(rates[100:]) == pytest.approx(120, rel=0.2)

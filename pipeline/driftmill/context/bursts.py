@@ -92,7 +92,7 @@ def count_event(
 ) -> tuple[int, float]:
     """Counts one event. Returns the key's slot, and the seconds since its last.
 
-    `out` gets the rate a minute, the usual rate and the surprise, at the scale that is most surprising.
+    `out` gets the rate a minute and the usual rate, at the shortest telling scale, and the largest surprise.
     A scale says nothing until the stream has been `watched` for two of its windows.
     """
     slot = find(table, key)
@@ -115,8 +115,10 @@ def count_event(
             mean, deviation = _expect(own, population[scale])
             score = max(math.log1p(own[_COUNT]) - mean, 0) / deviation if is_ready else 0.0
             surprise = score * score / 2
-            if surprise > out[2]:
-                out[0], out[1], out[2] = own[_COUNT] * 60 / seconds, math.expm1(mean) * 60 / seconds, surprise
+            # A long span would understate the rate of a sweep that has just begun.
+            if surprise > out[2] and out[2] < _FAR_SURPRISE:
+                out[0], out[1] = own[_COUNT] * 60 / seconds, math.expm1(mean) * 60 / seconds
+            out[2] = max(out[2], surprise)
     return slot, passed
 
 

@@ -85,6 +85,8 @@ class Context(Stateful, stored_as="context"):
             # Ports, failures and numbers are counted once.
             flows, values = np.full((count, 3), np.nan), np.empty((count, 0))
         names, places = _columns(self.entities, self.number_names)
+        for signals, _, _ in blocks:
+            _round_readings(signals)
         parts = [block for signals, measures, _ in blocks for block in (signals, measures)]
         matrix = np.hstack([*parts, blocks[0][2]]).take(places, axis=1)
         return Rows(names, matrix, (), np.empty((count, 0), object))
@@ -114,3 +116,9 @@ def _columns(entities: tuple[str, ...], number_names: tuple[str, ...]) -> tuple[
     # Every relation names what concerns the actor alone; the first stands.
     places = {name: names.index(name) for name in names if name}
     return tuple(places), list(places.values())
+
+
+def _round_readings(signals: np.ndarray) -> None:
+    """A person reads each value and its usual in an alert."""
+    for readings in signals[:, 0::3], signals[:, 1::3]:
+        readings.round(2, out=readings)

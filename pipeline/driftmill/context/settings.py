@@ -18,7 +18,7 @@ def settle_context(
     """An operator that does not say sees context if a time or entity is named, or if its task wants it."""
     settled = [
         replace(each, context=True)
-        if each.context is None and (fields.names_context or _wants_context(each))
+        if each.context is None and (fields.names_context or wants_context(each))
         else each
         for each in operators
     ]
@@ -27,5 +27,5 @@ def settle_context(
     return replace(fields, find_time=find_time, find_entities=find_entities), settled
 
 
-def _wants_context(operator: OperatorConfig) -> bool:
+def wants_context(operator: OperatorConfig) -> bool:
     return find_task(learner_class(operator.learner).task_name).wants_context

@@ -5,16 +5,22 @@ from functools import lru_cache
 
 import numpy as np
 
-from driftmill.rows import SURPRISE, USUAL, Batch
+from driftmill.rows import SURPRISE, USUAL, Batch, Rows
+
+
+def columns_of_kind(context: Rows, surprises: bool) -> Rows:
+    """Either the columns that come with a surprise, or all the others."""
+    names, places = _chosen(context.number_names, surprises)
+    return replace(context, number_names=names, numbers=context.numbers.take(places, axis=1))
 
 
 def with_context(batch: Batch, surprises: bool) -> Batch:
-    """Adds to the features either the columns that come with a surprise, or all the others."""
+    """Adds one kind of context column to the features."""
     if batch.context is None:
         return batch
-    rows, (names, places) = batch.rows, _chosen(batch.context.number_names, surprises)
-    numbers = np.hstack([rows.numbers, batch.context.numbers.take(places, axis=1)])
-    return replace(batch, rows=replace(rows, number_names=rows.number_names + names, numbers=numbers))
+    rows, added = batch.rows, columns_of_kind(batch.context, surprises)
+    names, numbers = rows.number_names + added.number_names, np.hstack([rows.numbers, added.numbers])
+    return replace(batch, rows=replace(rows, number_names=names, numbers=numbers))
 
 
 def without_context(batch: Batch) -> Batch:
