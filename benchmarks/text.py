@@ -19,7 +19,8 @@ from benchmarks.report import publish, table
 from driftmill.rows import Batch
 
 CHUNK = 100
-_REPEATS = 3
+_TIMED_ROWS = 20_000
+"""A short stream is timed more often."""
 _HASHER = make_union(
     HashingVectorizer(n_features=2**18, ngram_range=(1, 2), alternate_sign=False),
     HashingVectorizer(n_features=2**18, ngram_range=(2, 4), alternate_sign=False, analyzer="char_wb"),
@@ -113,9 +114,9 @@ def text_table(streams: dict[str, Batch]) -> str:
     for title, stream in streams.items():
         ours, (peer, theirs) = auto(stream), _best(TEXT_PEERS, stream)
         # They take turns, so that a busy spell slows them alike.
-        turns = [[_seconds(each, stream) for each in (auto, TEXT_PEERS[peer])] for _ in range(_REPEATS)]
-        own, other = np.median(turns, axis=0)
-        lines.append([title, f"{ours:.2%}", peer, f"{theirs:.2%}", f"{other / own:.1f}"])
+        repeats = range(1 + _TIMED_ROWS // len(stream))
+        ratio = np.median([_seconds(TEXT_PEERS[peer], stream) / _seconds(auto, stream) for _ in repeats])
+        lines.append([title, f"{ours:.2%}", peer, f"{theirs:.2%}", f"{ratio:.1f}"])
         accuracies.append((ours, theirs))
     ours, theirs = np.mean(accuracies, axis=0)
     lines.append(["Mean", f"{ours:.2%}", "", f"{theirs:.2%}", ""])

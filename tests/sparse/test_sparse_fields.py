@@ -186,12 +186,13 @@ def test_a_request_names_the_words_that_weighed():
     assert all(request.features == ["memo"] for request in requests)
 
 
-def test_sentences_leave_the_clusters_as_they_are():
+@pytest.mark.parametrize("learner", ["dvfa", "anomaly"])
+def test_sentences_change_nothing_without_labels(learner):
     rng = np.random.default_rng(0)
     points = rng.normal(size=(600, 2)) + 10 * rng.integers(3, size=(600, 1))
     texts = rng.choice(memos(drawn(300)), 600).tolist()
     said = [
-        [output.predictions for _, output in play(Operator(OperatorConfig(learner="dvfa")), [batch])]
+        [out.confidences for _, out in play(Operator(OperatorConfig(learner=learner)), [batch])]
         for batch in (
             Batch.of(rows, range(600)) for rows in (Rows.from_numbers(points), strings(texts, points))
         )

@@ -25,7 +25,7 @@ def own_fields(rows: Rows) -> Rows:
     if not surprises:
         return rows
     numbers = aligned(rows.number_names, rows.numbers, own, np.nan)
-    return Rows(own, numbers, rows.category_names, rows.categories)
+    return Rows(own, numbers, rows.category_names, rows.categories, rows.text_names)
 
 
 def surprise_names(rows: Rows) -> tuple[str, ...]:

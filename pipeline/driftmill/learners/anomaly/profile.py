@@ -7,7 +7,7 @@ from itertools import repeat
 import numpy as np
 
 from driftmill.learners.anomaly import kernels
-from driftmill.model.fields import aligned, common_fields
+from driftmill.model.fields import aligned, common_fields, is_free_text
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
@@ -38,7 +38,7 @@ class Profile(Stateful, stored_as="anomaly-profile"):
         self.centre, self.unit = _centre_and_range(self.ordered)
         self.unit = np.where(self.unit > 0, self.unit, self._unit_of_narrow_columns())
 
-        self.category_names = _common(rows.category_names, rows.categories)
+        self.category_names = _without_texts(rows, is_alone=not self.number_names)
         self.codes: list[dict[str | None, int]] = []
         """For each category field, its repeated values from the commonest down."""
         self.rarities: list[np.ndarray] = []
@@ -104,6 +104,16 @@ def _common(names: tuple[str, ...], matrix: np.ndarray) -> tuple[str, ...]:
     """In the rows' own order, so that later rows need no rearranging."""
     common = set(common_fields([(names, matrix)]))
     return tuple(name for name in names if name in common)
+
+
+def _without_texts(rows: Rows, is_alone: bool) -> tuple[str, ...]:
+    """The category fields, less free text, in which a new value is no surprise; unless there is no other."""
+    names = _common(rows.category_names, rows.categories)
+    columns = aligned(rows.category_names, rows.categories, names, None).T.tolist()
+    kept = [
+        name for name, each in zip(names, columns, strict=True) if not is_free_text(rows, name, Counter(each))
+    ]
+    return tuple(kept) if kept or not is_alone else names
 
 
 def _centre_and_range(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

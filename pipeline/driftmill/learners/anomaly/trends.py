@@ -34,6 +34,5 @@ class Trends(Stateful, stored_as="anomaly-trends"):
         # A table of one sorted column would be left with nothing.
         if not (kept or rows.category_names):
             return rows
-        return Rows(
-            kept, aligned(rows.number_names, rows.numbers, kept, np.nan), rows.category_names, rows.categories
-        )
+        numbers = aligned(rows.number_names, rows.numbers, kept, np.nan)
+        return Rows(kept, numbers, rows.category_names, rows.categories, rows.text_names)

@@ -1,7 +1,8 @@
 """Bayesian linear models with one variance a weight, and naive Bayes, over one hashed table.
 
-A token's cell for class k is its hash plus k. A cell holds a weight, the precision that the weight has
-gained, and a count. The kernels score each row and then, if given its target, learn it.
+The table is by slot, lane and `WEIGHT`, `PRECISION` or `COUNT`. A token's hash picks a slot, which has a
+lane for each class, so tokens that collide do so in all classes alike and favour none. Classes past the
+last lane go on in the next slots. The kernels score each row and then, if given its target, learn it.
 """
 
 import numpy as np
@@ -10,6 +11,7 @@ from numba import njit
 from driftmill.model.sparse.tokens import Tokens
 
 WEIGHT, PRECISION, COUNT = range(3)
+LANES = 8
 _CLASS_PRIOR = np.float32(1 / 30)
 _NUMBER_PRIOR = np.float32(1 / 4)
 """A weight's precision before any row. For a number, the noise has a precision of 1."""
@@ -26,8 +28,9 @@ _BAYES_SCALE = 4.0
 
 
 @njit(inline="always")
-def _cell(table: np.ndarray, token: np.uint64, kind: int) -> np.uint64:
-    return ((token >> np.uint64(32)) + np.uint64(kind)) & np.uint64(len(table) - 1)
+def _cell(table: np.ndarray, token: np.uint64, kind: int) -> tuple[np.uint64, np.uint64]:
+    slot = (token >> np.uint64(32)) + np.uint64(kind) // np.uint64(LANES)
+    return slot & np.uint64(len(table) - 1), np.uint64(kind) % np.uint64(LANES)
 
 
 @njit(inline="always")
@@ -43,12 +46,14 @@ def _step(
     hashes, values, bounds = tokens
     variance = np.float32(0)
     for place in range(bounds[row], bounds[row + 1]):
-        variance += values[place] ** 2 / (priors[place] + table[_cell(table, hashes[place], kind), PRECISION])
+        variance += values[place] ** 2 / (
+            priors[place] + table[(*_cell(table, hashes[place], kind), PRECISION)]
+        )
     pull, gain = np.float32(error / (1 + curvature * variance)), np.float32(curvature)
     for place in range(bounds[row], bounds[row + 1]):
-        cell, value = _cell(table, hashes[place], kind), values[place]
-        table[cell, WEIGHT] += pull * value / (priors[place] + table[cell, PRECISION])
-        table[cell, PRECISION] = min(table[cell, PRECISION] + gain * value**2, _MOST_PRECISION)
+        (slot, lane), value = _cell(table, hashes[place], kind), values[place]
+        table[slot, lane, WEIGHT] += pull * value / (priors[place] + table[slot, lane, PRECISION])
+        table[slot, lane, PRECISION] = min(table[slot, lane, PRECISION] + gain * value**2, _MOST_PRECISION)
 
 
 @njit(inline="always")
@@ -61,14 +66,14 @@ def _add_evidence(
     for place in range(first, end):
         count = np.float32(0)
         for kind in range(len(shares)):
-            count += table[_cell(table, hashes[place], kind), COUNT]
+            count += table[(*_cell(table, hashes[place], kind), COUNT)]
         counts[place] = count
     for kind in range(len(shares)):
         linear, bayes, found, expected = np.float32(0), 0.0, 1.0, 1.0
         for place in range(first, end):
-            cell = _cell(table, hashes[place], kind)
-            linear += values[place] * table[cell, WEIGHT]
-            found *= table[cell, COUNT] + _SMOOTHING
+            slot, lane = _cell(table, hashes[place], kind)
+            linear += values[place] * table[slot, lane, WEIGHT]
+            found *= table[slot, lane, COUNT] + _SMOOTHING
             expected *= counts[place] * shares[kind] + _SMOOTHING
             # Tokens of one value share a logarithm, which would otherwise take most of the time.
             if place + 1 == end or values[place + 1] != values[place] or (place - first) % 32 == 31:
@@ -115,7 +120,7 @@ def score_classes(
                 curvature = max(proba * (1 - proba), _LEAST_CURVATURE * abs(error))
                 _step(table, tokens, row, kind, priors, error, curvature)
         for place in range(bounds[row], bounds[row + 1]):
-            table[_cell(table, hashes[place], y[row]), COUNT] += 1
+            table[(*_cell(table, hashes[place], y[row]), COUNT)] += 1
         totals[y[row], 0] += 1
         totals[y[row], 1] += bounds[row + 1] - bounds[row]
 
@@ -127,12 +132,12 @@ def score_numbers(table: np.ndarray, tokens: Tokens, y: np.ndarray, out: np.ndar
     priors = np.empty(bounds[-1], np.float32)
     for row in range(len(out)):
         for place in range(bounds[row], bounds[row + 1]):
-            out[row] += values[place] * table[_cell(table, hashes[place], 0), WEIGHT]
+            out[row] += values[place] * table[(*_cell(table, hashes[place], 0), WEIGHT)]
         if len(y):
-            # A row's last token is the bias, which is in every row.
-            rows = table[_cell(table, hashes[bounds[row + 1] - 1], 0), COUNT]
+            # The bias is in every row.
+            rows = table[(*_cell(table, hashes[bounds[row + 1] - 1], 0), COUNT)]
             for place in range(bounds[row], bounds[row + 1]):
-                cell = _cell(table, hashes[place], 0)
-                priors[place] = _prior(_NUMBER_PRIOR, table[cell, COUNT], rows)
-                table[cell, COUNT] += 1
+                slot, lane = _cell(table, hashes[place], 0)
+                priors[place] = _prior(_NUMBER_PRIOR, table[slot, lane, COUNT], rows)
+                table[slot, lane, COUNT] += 1
             _step(table, tokens, row, 0, priors, y[row] - out[row], 1.0)

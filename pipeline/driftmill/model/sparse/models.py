@@ -14,8 +14,7 @@ from driftmill.model.sparse.tokens import Tokens
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
-_LEAST_CELLS, _MOST_CELLS = 2**18, 2**20
-_CELLS_A_CLASS = 2**16
+_SLOTS = 2**17
 _STEP = 500
 """Rows hashed at once, which bounds the memory of their tokens."""
 _HALVING_ROWS = 50_000
@@ -34,9 +33,9 @@ class SparseModel(Stateful):
     width: int
     """How many columns it gives."""
 
-    def __init__(self, fields: SparseFields) -> None:
+    def __init__(self, fields: SparseFields, lanes: int) -> None:
         self.fields = fields
-        self.table = np.zeros((_LEAST_CELLS, 3), np.float32)
+        self.table = np.zeros((_SLOTS, lanes, 3), np.float32)
         self.rows = 0
 
     def columns(self, rows: Rows) -> np.ndarray:
@@ -73,7 +72,7 @@ class ClassModel(SparseModel, stored_as="sparse-class-model"):
     """Logistic regression pooled with naive Bayes. A class's column is the root of its probability."""
 
     def __init__(self, fields: SparseFields, y: np.ndarray) -> None:
-        super().__init__(fields)
+        super().__init__(fields, min(int(y.max()) + 1, kernels.LANES))
         self.totals = np.zeros((0, 2))
         self.pool = Pool(np.array(_POOL_PRIOR))
         self.width = 0
@@ -86,9 +85,10 @@ class ClassModel(SparseModel, stored_as="sparse-class-model"):
         """Leaves some columns spare, so that not every new class changes the encoding."""
         classes = max(int(y.max()) + 1, 2)
         self.width = max(self.width, classes + classes // 4)
-        while len(self.table) < min(_CELLS_A_CLASS * classes, _MOST_CELLS):
-            # A cell's place gains a bit, and either value of that bit finds what the cell held.
-            self.table = np.tile(self.table, (2, 1))
+
+    def _add_lanes(self, classes: int) -> None:
+        if (lanes := min(classes, kernels.LANES)) > self.table.shape[1]:
+            self.table = np.pad(self.table, ((0, 0), (0, lanes - self.table.shape[1]), (0, 0)))
 
     def scores(self, tokens: Tokens, y: np.ndarray = _UNLABELLED) -> np.ndarray:
         """Log-odds by row, class and member of the pool. It learns `y`, if given."""
@@ -101,10 +101,11 @@ class ClassModel(SparseModel, stored_as="sparse-class-model"):
 
     def _learn(self, tokens: Tokens, y: np.ndarray) -> np.ndarray:
         if (new := int(y.max()) + 1 - len(self.totals)) > 0:
+            self._add_lanes(len(self.totals) + new)
             self.totals = np.pad(self.totals, ((0, new), (0, 0)))
         if self.totals[:, 0].sum() >= _HALVING_ROWS:
             self.totals /= 2
-            self.table[:, kernels.COUNT] /= 2
+            self.table[:, :, kernels.COUNT] /= 2
         scores = self.scores(tokens, y.astype(np.int64))
         columns = self._pooled(scores)
         self.pool.learn(scores.reshape(len(y), -1), y)
@@ -120,7 +121,7 @@ class NumberModel(SparseModel, stored_as="sparse-number-model"):
     """Linear regression. Its one column estimates the target, scaled as any number of the encoding is."""
 
     def __init__(self, fields: SparseFields, y: np.ndarray) -> None:
-        super().__init__(fields)
+        super().__init__(fields, 1)
         self.width = 1
         unit, centre, scale = numbers.fit_column(np.sort(y.astype(np.float64)))
         self.scaling = np.array([[unit], [centre], [1 / (scale or 1.0)]])

@@ -21,7 +21,7 @@ _SPACE = 32
 
 
 class Tokens(NamedTuple):
-    """A sparse matrix: row r has the features from `bounds[r]` up to `bounds[r + 1]`."""
+    """A sparse matrix: row r has the features from `bounds[r]` up to `bounds[r + 1]`, its bias last."""
 
     hashes: np.ndarray
     values: np.ndarray
@@ -115,7 +115,7 @@ def _hash_rows(
                 hashes[count + 1], values[count + 1] = _mix(salts[field] ^ _LENGTH, size), _LENGTH_VALUE
                 count += 2
         for flag in range(len(flag_salts)):
-            hashes[count], values[count] = _mix(flag_salts[flag], 1), flag_value
+            hashes[count], values[count] = _mix(_mix(flag_salts[flag], 1), 1), flag_value
             count += flags[row, flag]
         hashes[count], values[count] = 0, _BIAS_VALUE
         bounds[row + 1] = count = count + 1
