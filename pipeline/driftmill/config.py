@@ -110,6 +110,8 @@ class OperatorConfig(_Section, frozen=True):
     """Whether a change of concept may make the model forget, or bring back an earlier one."""
     start_from: str | None = None
     """A model file, used while the operator has no snapshot."""
+    task: str | None = None
+    """Unset, the learner's own: for `auto`, classification."""
 
 
 class Config(_Section, frozen=True):

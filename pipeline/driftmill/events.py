@@ -80,6 +80,15 @@ class Score(Struct):
     last_label_accuracy: float | None = None
     recall: dict[str, float] = field(default_factory=dict)
     basis: str = "labels given unasked or requested at random"
+    r2: float | None = None
+    """This and the rest are of regression."""
+    mae: float | None = None
+    rmse: float | None = None
+    coverage: float | None = None
+    """The share of labels that lay in their interval."""
+    interval_width: float | None = None
+    label_mean: float | None = None
+    label_deviation: float | None = None
 
 
 LEAST_CLUSTER_ROWS = 5
@@ -158,7 +167,7 @@ COUNTS = {
     "predictions": "Records predicted.",
     "confidence": "Sum of the predictions' confidences.",
     "labels_learned": "Labelled rows learned, each counted on its own partition.",
-    "labels_refused": "Labels of classes past the limit.",
+    "labels_refused": "Labels of classes past the limit or, in regression, that are no numbers.",
     "labels_requested": "Label requests sent.",
     "labels_answered": "Label requests answered.",
     "labels_expired": "Label requests given up.",

@@ -40,7 +40,7 @@ class Model:
         self._used_context = predictor.task.wants_context or learned
 
     def predict(self, records: Iterable[Mapping[str, Any]]) -> list[Label | None]:
-        """Each record's class, or its cluster's number; None from a model that has learned nothing."""
+        """Each record's class, number or cluster; None from a model that has learned nothing."""
         return [each for rows in self._read(records) for each in self._predictor.predict(rows).predictions]
 
     def predict_proba(self, records: Iterable[Mapping[str, Any]]) -> list[dict[Label, float]]:
@@ -83,7 +83,7 @@ def load_state(saved: Saved) -> Any:
     if not saved.description.operator:
         return state.loads(saved.state())
     # Importing the learner and its task declares the classes that are stored.
-    learner = learner_class(saved.description.operator.learner)
+    learner = learner_class(saved.description.operator.learner, saved.description.operator.task)
     find_task(learner.task_name)
     return state.loads(saved.state(), near=learner.__module__)
 
@@ -107,7 +107,9 @@ def save_model(path: Path | str, operator: Operator, fields: Fields) -> None:
 
 def write_predictor(path: Path | str, predictor: Predictor, name: str, fields: Fields) -> None:
     description = Description(
-        operator=OperatorConfig(learner=name, name=name), fields=fields, time=time.time()
+        operator=OperatorConfig(learner=name, name=name, task=predictor.task.name),
+        fields=fields,
+        time=time.time(),
     )
     data = pack(description, state.dumps(predictor))
     # A crash must not leave half a file in place of the last good one.
@@ -122,6 +124,8 @@ def _fitting_predictor(path: Path, operator: OperatorConfig) -> Predictor:
     assert description.operator is not None
     if description.operator.learner != operator.learner:
         raise UserError(f"{path} holds a {description.operator.learner} model, not {operator.learner}")
+    if predictor.task.name != (task := learner_class(operator.learner, operator.task).task_name):
+        raise UserError(f"{path} holds a model for {predictor.task.name}, not {task}")
     for key, wanted in operator.settings.items():
         if (had := getattr(predictor.learner, key, None)) != wanted:
             raise UserError(

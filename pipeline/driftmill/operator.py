@@ -48,7 +48,7 @@ class Operator(Stateful, stored_as="operator", version=2):
         partitions: int = 1,
         start: Predictor | None = None,
     ) -> None:
-        start = start or Predictor.untrained(make_learner(config.learner, config.settings))
+        start = start or Predictor.untrained(make_learner(config.learner, config.settings, config.task))
         self.name = config.name or config.learner
         self.learner_name = config.learner
         self.partition = partition

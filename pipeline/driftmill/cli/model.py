@@ -68,6 +68,7 @@ def show(config: Config, source: str, partition: int, as_json: bool) -> None:
     assert description.operator is not None
     facts = {
         "learner": description.operator.learner,
+        "task": predictor.task.name,
         "saved": _moment(description.time),
         "settings": predictor.learner.get_params(),
         "fields": predictor.model.field_names,

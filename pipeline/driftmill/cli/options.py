@@ -14,6 +14,11 @@ broker_option = click.option(
 )
 name_option = click.option("--name", help=f"The pipeline, and its topics' prefix [default: {DEFAULT_NAME}].")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+task_option = click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="With regression, labels are numbers and predictions have intervals [default: classification].",
+)
 time_option = click.option(
     "--time",
     metavar="FIELD",

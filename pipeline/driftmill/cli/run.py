@@ -17,6 +17,7 @@ from driftmill.cli.options import (
     entity_option,
     name_option,
     probabilities_option,
+    task_option,
     text_option,
     time_option,
 )
@@ -30,6 +31,7 @@ from driftmill.config import Config, parse_config, read_settings
 @click.option(
     "--learner", "learners", multiple=True, help="Run an operator of this learner; can be repeated."
 )
+@task_option
 @click.option(
     "--partitions", type=int, help="Partitions of a new pipeline, one for each worker that may help."
 )
@@ -61,6 +63,7 @@ def run(path: Path | None, accept_gap: bool, **flags: Any) -> None:
 def _configure(
     path: Path | None,
     learners: tuple[str, ...],
+    task: str | None,
     label_budget: float | None,
     metrics_port: int | None,
     **flags: Any,
@@ -73,6 +76,8 @@ def _configure(
     settings |= {key: flag for key, flag in flags.items() if flag is not None}
     if learners:
         settings["operators"] = [{"learner": learner} for learner in learners]
+    if task:
+        settings["operators"] = [each | {"task": task} for each in settings.get("operators") or [{}]]
     if label_budget is not None:
         first, *others = settings.get("operators") or [{}]
         settings["operators"] = [first | {"label_budget": label_budget}, *others]

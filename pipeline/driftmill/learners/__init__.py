@@ -9,15 +9,20 @@ from typing import Any
 _MODULES = {
     "Anomaly": "anomaly",
     "Auto": "auto",
+    "AutoRegressor": "regression",
     "Classifier": "classifier",
     "Clusterer": "clusterer",
     "DVFA": "art",
     "ELM": "networks",
+    "ELMRegressor": "regression",
     "FeatureSamples": "feature_samples",
     "FuzzyART": "art",
     "Hypernetwork": "hypernetwork",
     "PlaneGaussian": "networks",
+    "PlaneGaussianRegressor": "regression",
     "RandPG": "networks",
+    "RandPGRegressor": "regression",
+    "Regressor": "regressor",
     "Stateful": "base",
 }
 __all__ = list(_MODULES)

@@ -114,14 +114,24 @@ class SupervisedLearner(Learner):
         raise NotImplementedError
 
     def learn_labelled(self, model: Model, rows: Rows, y: np.ndarray, inference: Inference) -> None:
-        if model.lacks_room(rows, y) or self._needs_refit(model, rows, inference.x):
+        if self._must_rebuild(model, rows, y) or self._needs_refit(model, rows, inference.x):
             remembered, targets = model.buffer.recall((rows, y))
-            self.rebuild(model.refit_labelled(remembered, targets, len(rows)), targets)
+            self.rebuild_from_targets(model.refit_labelled(remembered, targets, len(rows)), targets)
         else:
-            self.update(inference.x, y, inference.work)
+            self.update_from_targets(inference.x, y, inference.work)
         model.buffer.add(rows, y)
 
     def forget_labelled(self, model: Model, keep: int) -> None:
         model.buffer.forget(keep)
         rows, y = model.buffer.recall()
-        self.rebuild(model.encode_labelled(rows, y, afresh=True), y)
+        self.rebuild_from_targets(model.encode_labelled(rows, y, afresh=True), y)
+
+    def rebuild_from_targets(self, x: np.ndarray, y: np.ndarray) -> None:
+        """As `rebuild`, from targets as the task and the buffer hold them, which a regressor scales."""
+        self.rebuild(x, y)
+
+    def update_from_targets(self, x: np.ndarray, y: np.ndarray, work: np.ndarray) -> None:
+        self.update(x, y, work)
+
+    def _must_rebuild(self, model: Model, rows: Rows, y: np.ndarray) -> bool:
+        return model.lacks_room(rows, y)

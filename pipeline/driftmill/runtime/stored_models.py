@@ -10,6 +10,7 @@ from driftmill.errors import UserError
 from driftmill.kafka.connection import REACH_SECONDS, connect
 from driftmill.kafka.store import JOINER, FencedWriter, ProgressGroup, read_snapshots, workers_group
 from driftmill.kafka.writes import Writes
+from driftmill.learners.registry import learner_class
 from driftmill.tasks.base import Predictor
 from driftmill.wire.saved import Description, Saved, pack
 from driftmill.wire.snapshots import SLOTS, assemble, operator_of
@@ -73,6 +74,11 @@ def replace_model(
                         f"{name} has a stored {stored.learner} model, not {operator.learner}; "
                         f"to change its learner, first drop it with `driftmill model reset {name}`"
                     )
+                if stored and operator and (task := _task_of(stored)) != _task_of(operator):
+                    raise UserError(
+                        f"{name} has a stored model for {task}, not {_task_of(operator)}; "
+                        f"to change its task, first drop it with `driftmill model reset {name}`"
+                    )
                 stands_at = own or joiner
                 offset = writer.emitted[name] or (stands_at.description.offset if stands_at else 0)
                 offset = max(offset, writer.log_bounds[0])
@@ -90,3 +96,7 @@ def replace_model(
                     writer.add_snapshot(writes, name, sequence, pack(description, state.dumps(predictor)))
                 writer.commit(writes, {name: offset})
     return is_known
+
+
+def _task_of(operator: OperatorConfig) -> str:
+    return learner_class(operator.learner, operator.task).task_name

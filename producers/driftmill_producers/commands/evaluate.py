@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from driftmill.cli.options import json_option, probabilities_option
+from driftmill.cli.options import json_option, probabilities_option, task_option
 from driftmill.config import DEFAULT_CHUNK, DEFAULT_LEARNER, OperatorConfig
 from driftmill.errors import UserError
 from driftmill.learners.registry import learner_class
@@ -40,6 +40,7 @@ _PROGRESS_SECONDS = 0.2
 @click.option(
     "--learner", "learners", multiple=True, metavar="L", help=f"Repeatable [default: {DEFAULT_LEARNER}]."
 )
+@task_option
 @click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="A learner's setting. Repeatable."
 )
@@ -127,6 +128,7 @@ def _operators(
     label_budget: float | None,
     label_policy: str | None,
     probabilities: bool | None,
+    task: str | None,
 ) -> list[OperatorConfig]:
     """A setting goes to every learner that has it or, written LEARNER.KEY, to that one."""
     if len(set(learners)) < len(learners):
@@ -135,7 +137,7 @@ def _operators(
         raise UserError("--label-budget must be from 0 to 1")
     if label_policy and label_budget is None:
         raise UserError("--label-policy needs --label-budget; without one, every label is given")
-    known = {learner: learner_class(learner)().get_params() for learner in learners}
+    known = {learner: learner_class(learner, task)().get_params() for learner in learners}
     chosen: dict[str, dict[str, Any]] = {learner: {} for learner in learners}
     for setting in settings:
         target, equals, text = setting.partition("=")
@@ -156,6 +158,7 @@ def _operators(
             label_budget=label_budget,
             label_policy=label_policy,
             probabilities=probabilities,
+            task=task,
         )
         for learner, own in chosen.items()
     ]

@@ -8,7 +8,7 @@ from driftmill.events import ClusterProfile
 from driftmill.tasks.cluster_text import profile_lines
 from driftmill.text import printable
 
-_SHARE, _INDEX, _COUNT = "{:.2%}", "{:.3f}", "{:,.0f}"
+_SHARE, _INDEX, _COUNT, _AMOUNT = "{:.2%}", "{:.3f}", "{:,.0f}", "{:,.5g}"
 _MEASURES = [
     ("accuracy", "accuracy", _SHARE),
     ("majority_accuracy", "  baseline: commonest class", _SHARE),
@@ -22,6 +22,11 @@ _MEASURES = [
     ("anomalies", "rows labelled as anomalies", _COUNT),
     ("flagged", "rows flagged", _COUNT),
     ("alerts", "alerts", _COUNT),
+    ("r2", "R²", "{:.4g}"),
+    ("mae", "mean absolute error", _AMOUNT),
+    ("rmse", "root mean squared error", _AMOUNT),
+    ("coverage", "labels within their interval", _SHARE),
+    ("interval_width", "  its mean width", _AMOUNT),
     ("ari", "adjusted Rand index", _INDEX),
     ("clusters", "clusters", _COUNT),
     ("lone_rows", "rows in smaller groups", _COUNT),

@@ -43,7 +43,7 @@ class Work(NamedTuple):
 
 
 @_inner
-def _below(seed: np.ndarray, bound: int) -> int:
+def random_below(seed: np.ndarray, bound: int) -> int:
     """A random integer from a linear congruential generator, whose state is `seed[0]`."""
     seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return _int(((seed[0] >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
@@ -77,21 +77,21 @@ def _best_split(rows: np.ndarray, work: Work) -> tuple[int, Any]:
     one = other = rows[0]
     for attempt in range(min(tries, 2 + len(rows))):
         if attempt == 0 or kinds > 1:
-            one = rows[_at(_below(seed, len(rows)))]
-            place = _below(seed, len(rows))
+            one = rows[_at(random_below(seed, len(rows)))]
+            place = random_below(seed, len(rows))
             while classes[_at(rows[_at(place)])] == classes[_at(one)]:
                 place = place + 1 if place + 1 < len(rows) else 0
             other = rows[_at(place)]
-        feature = draws[_below(seed, len(draws))]
+        feature = draws[random_below(seed, len(draws))]
         for retry in range(8 + len(columns)):
             if columns[_at(feature), _at(one)] != columns[_at(feature), _at(other)]:
                 break
-            feature = draws[_below(seed, len(draws))] if retry < 8 else (feature + 1) % len(columns)
+            feature = draws[random_below(seed, len(draws))] if retry < 8 else (feature + 1) % len(columns)
         values = columns[_at(feature)]
         low, high = min(values[_at(one)], values[_at(other)]), max(values[_at(one)], values[_at(other)])
         if low == high:
             continue
-        threshold = np.float32(low + (high - low) * (0.1 + _below(seed, 1024) * (0.8 / 1024)))
+        threshold = np.float32(low + (high - low) * (0.1 + random_below(seed, 1024) * (0.8 / 1024)))
         if threshold >= high:
             threshold = low
         if kinds <= 8:
@@ -174,7 +174,7 @@ def _grow(tree: np.ndarray, size: int, older: np.ndarray, node: int, count: int,
 
 
 @_inner
-def _descend(tree: np.ndarray, x: np.ndarray, leaves: np.ndarray, moving: np.ndarray) -> None:
+def descend(tree: np.ndarray, x: np.ndarray, leaves: np.ndarray, moving: np.ndarray) -> None:
     """Finds every row's leaf, a level at a time and without branches, so that the rows' loads overlap."""
     thresholds = tree.view(np.float32)
     for row in range(len(x)):
@@ -200,7 +200,7 @@ def learn(trees: np.ndarray, sizes: np.ndarray, older: np.ndarray, x: np.ndarray
         tree, links, thresholds = trees[index], older[index], trees[index].view(np.float32)
         anew = sizes[index] == 0
         if not anew:
-            _descend(tree, x, leaves, moving)
+            descend(tree, x, leaves, moving)
         for new in range(1 if anew else len(x)):
             if anew:
                 node, count, sizes[index] = 0, len(classes), 1
@@ -240,7 +240,7 @@ def vote(
     leaves, moving = scratch[0], scratch[1]
     for index in range(len(trees)):
         tree = trees[index]
-        _descend(tree, x, leaves, moving)
+        descend(tree, x, leaves, moving)
         for row in range(len(x)):
             kind, head = tree[_at(leaves[row]), CLASS], tree[_at(leaves[row]), HEAD]
             fresh = np.float32(100) / np.float32(len(classes) - head + 50)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from driftmill.learners.networks import kernels
-from driftmill.learners.networks.network import FORGETTING, NODES, RIDGE, Network
+from driftmill.learners.networks.network import FORGETTING, NODES, RIDGE, HiddenLayer, Network
 from driftmill.learners.networks.planes import cluster_planes, random_planes, relevance
 
 WIDTH = 2.0
@@ -15,10 +15,8 @@ _WIDTHS = [Interval(Real, 0.001, 1000, closed="both")]
 _ELM_GAIN = 2.0
 
 
-class RandPG(Network, stored_as="rand-pg"):
-    """Plane-Gaussian nodes on random planes: the fastest learner."""
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = Network._parameter_constraints | {
+class RandomPlanes(HiddenLayer):
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = HiddenLayer._parameter_constraints | {
         "width": _WIDTHS,
         "focus": ["boolean"],
     }
@@ -44,10 +42,8 @@ class RandPG(Network, stored_as="rand-pg"):
         kernels.gaussian(projected, self.offsets_)
 
 
-class PlaneGaussian(Network, stored_as="plane-gaussian"):
-    """Plane-Gaussian nodes on planes found by k-plane clustering, and found anew every `refit_rows`."""
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = Network._parameter_constraints | {
+class FittedPlanes(HiddenLayer):
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = HiddenLayer._parameter_constraints | {
         "width": _WIDTHS,
         "starts": [Interval(Integral, 1, 100, closed="both")],
         "rounds": [Interval(Integral, 1, 1000, closed="both")],
@@ -86,9 +82,7 @@ class PlaneGaussian(Network, stored_as="plane-gaussian"):
         return self.plane_age_ >= self.refit_rows or super()._wants_new_nodes()
 
 
-class ELM(Network, stored_as="elm"):
-    """An extreme learning machine: sigmoid nodes with random weights."""
-
+class RandomSigmoids(HiddenLayer):
     def _make_nodes(self, x: np.ndarray, y: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         weights = self.rng_.uniform(-1, 1, (x.shape[1], count))
         # The encoding has no fixed range, so the weights are scaled to keep the nodes out of saturation.
@@ -97,3 +91,15 @@ class ELM(Network, stored_as="elm"):
 
     def _activate(self, projected: np.ndarray) -> None:
         kernels.sigmoid(projected, self.offsets_)
+
+
+class RandPG(RandomPlanes, Network, stored_as="rand-pg"):
+    """Plane-Gaussian nodes on random planes: the fastest learner."""
+
+
+class PlaneGaussian(FittedPlanes, Network, stored_as="plane-gaussian"):
+    """Plane-Gaussian nodes on planes found by k-plane clustering, and found anew every `refit_rows`."""
+
+
+class ELM(RandomSigmoids, Network, stored_as="elm"):
+    """An extreme learning machine: sigmoid nodes with random weights."""

@@ -1,4 +1,4 @@
-"""What the three networks share: all but the making of the hidden layer."""
+"""What the three networks share: a hidden layer, however it is made, and a classifier on top of it."""
 
 from numbers import Integral, Real
 from typing import Any, ClassVar
@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from driftmill.learners.base import SupervisedLearner
 from driftmill.learners.networks.calibration import Calibration
 from driftmill.learners.networks.output import OutputLayer
 from driftmill.learners.precise import PreciseClassifier
@@ -18,7 +19,7 @@ RIDGE = 0.03
 MAX_NODES = 2000
 
 
-class Network(PreciseClassifier):
+class HiddenLayer(SupervisedLearner):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "nodes": [Interval(Integral, 1, MAX_NODES, closed="both"), StrOptions({"classes"})],
         "forgetting": [Interval(Real, 0, 1, closed="right")],
@@ -45,11 +46,27 @@ class Network(PreciseClassifier):
     def _activate(self, projected: np.ndarray) -> None:
         raise NotImplementedError
 
-    def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
-        count = self.n_classes_ if self.nodes == "classes" else int(self.nodes)
-        weights, offsets = self._make_nodes(x, y, count)
+    def _start_nodes(self, x: np.ndarray, classes: np.ndarray, count: int) -> None:
+        weights, offsets = self._make_nodes(x, classes, count)
         self.input_weights_ = np.ascontiguousarray(weights, np.float32)
         self.offsets_ = offsets.astype(np.float32)
+
+    def _hidden(self, x: np.ndarray) -> np.ndarray:
+        hidden = np.dot(x, self.input_weights_).astype(np.float32, copy=False)
+        self._activate(hidden)
+        return hidden
+
+    def _needs_refit(self, model: Model, rows: Rows, x: np.ndarray) -> bool:
+        return (model.is_fitted and self._wants_new_nodes()) or model.needs_refit(rows, x)
+
+    def _wants_new_nodes(self) -> bool:
+        return False
+
+
+class Network(HiddenLayer, PreciseClassifier):
+    def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
+        count = self.n_classes_ if self.nodes == "classes" else int(self.nodes)
+        self._start_nodes(x, y, count)
         self.output_ = OutputLayer(count, float(self.ridge), float(self.forgetting))
         self.output_.add(self._hidden(x), y, self.n_classes_)
         self.output_.solve()
@@ -65,17 +82,9 @@ class Network(PreciseClassifier):
         scores = self.output_.scores(hidden.astype(x.dtype, copy=False))
         return self.calibration_.probabilities(scores), hidden
 
-    def _hidden(self, x: np.ndarray) -> np.ndarray:
-        hidden = np.dot(x, self.input_weights_).astype(np.float32, copy=False)
-        self._activate(hidden)
-        return hidden
-
     def start_learning(self) -> None:
         super().start_learning()
         self.calibration_ = Calibration()
-
-    def _needs_refit(self, model: Model, rows: Rows, x: np.ndarray) -> bool:
-        return (model.is_fitted and self._wants_new_nodes()) or model.needs_refit(rows, x)
 
     def _wants_new_nodes(self) -> bool:
         return self.nodes == "classes" and len(self.offsets_) < self.n_classes_

@@ -40,11 +40,14 @@ class OutputLayer(Stateful, stored_as="output-layer"):
         return np.dot(hidden, self.weights).astype(np.float32, copy=False)
 
     def add(self, hidden: np.ndarray, y: np.ndarray, classes: int) -> None:
-        if extra := classes - len(self.counts):
+        self._add_products(hidden, classes)
+        kernels.add_by_class(hidden, y, self.new_sums, self.new_counts)
+
+    def _add_products(self, hidden: np.ndarray, outputs: int) -> None:
+        if extra := outputs - len(self.counts):
             self.sums, self.new_sums = (np.pad(a, ((0, extra), (0, 0))) for a in (self.sums, self.new_sums))
             self.counts, self.new_counts = (np.pad(a, (0, extra)) for a in (self.counts, self.new_counts))
         ssyrk(1.0, hidden.T, 1.0, self.new_gram.T, lower=True, overwrite_c=True)
-        kernels.add_by_class(hidden, y, self.new_sums, self.new_counts)
 
     def is_stale(self) -> bool:
         """Whether the waiting rows are many, a fair share of all rows, or a large share of some class."""

@@ -116,7 +116,12 @@ def _check_fit(saved: Saved, learner: Learner, operator: OperatorConfig) -> None
         raise UserError(
             f"{operator.name} has a stored {stored.learner} model, not {operator.learner}; {way_out}"
         )
-    defaults: dict[str, Any] = learner_class(operator.learner)().get_params()
+    configured = learner_class(operator.learner, operator.task)
+    if learner.task_name != configured.task_name:
+        raise UserError(
+            f"{operator.name} has a stored {learner.task_name} model, not {configured.task_name}; {way_out}"
+        )
+    defaults: dict[str, Any] = configured().get_params()
     # A setting that neither side spells out is the model's own: it may be imported, or an older default.
     for key in sorted(stored.settings.keys() | operator.settings.keys()):
         had, wanted = getattr(learner, key, None), operator.settings.get(key, defaults.get(key))

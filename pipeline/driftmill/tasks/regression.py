@@ -1,0 +1,136 @@
+"""Regression: a label is a number."""
+
+import math
+from typing import Any
+
+import numpy as np
+from msgspec.structs import asdict
+
+from driftmill.chunks import LabelledBatch
+from driftmill.config import OperatorConfig
+from driftmill.errors import UserError
+from driftmill.events import Score, Status
+from driftmill.learners.target_scale import LARGEST
+from driftmill.model.inference import Inference
+from driftmill.model.model import Model
+from driftmill.rows import Label, Rows
+from driftmill.tasks.base import Predictions, Task
+from driftmill.tasks.intervals import COVERAGE, Intervals
+from driftmill.tasks.number_scores import MEASURES, pool_scores, score_numbers
+
+RECENT_LABELS = 1000
+_POLICIES = ("random", "novelty", "mixed")
+"""The others choose by classes."""
+_REFERENCE_LABELS = 3000
+_TOLERATED_SHARE = 0.8
+_BANDS = np.array([0.25, 0.5, 0.75])
+
+
+def as_number(label: Label | None) -> float:
+    """NaN for all but a finite number, which may be spelled as text."""
+    if label is None or isinstance(label, bool) or (isinstance(label, str) and "_" in label):
+        return math.nan
+    try:
+        number = float(label)
+    except ValueError:
+        return math.nan
+    return min(max(number, -LARGEST), LARGEST) if math.isfinite(number) else math.nan
+
+
+def as_numbers(labels: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(as_number, labels.tolist()), np.float64, len(labels))
+
+
+class Regression(Task, stored_as="regression"):
+    name = "regression"
+    labels_are_classes = False
+    refusal_cause = "not-a-number"
+
+    def __init__(self) -> None:
+        self.intervals = Intervals()
+        self.start_stream()
+
+    def start_stream(self) -> None:
+        self.total: dict[str, Any] = {}
+        """The fields of a `Score`."""
+        self.recent = np.zeros((0, 4))
+        """The newest scored labels, each before its prediction and interval."""
+        self.reference = np.zeros((0, 2))
+        """The newest labels learned, each with the size of its error."""
+        self.tolerance = math.inf
+        """To the drift detector, a larger error is a wrong answer."""
+        self.band_edges = np.zeros(0)
+
+    def configure(self, config: OperatorConfig, partitions: int) -> None:
+        if config.label_policy not in (None, *_POLICIES):
+            raise UserError(
+                f"the label policy {config.label_policy!r} needs classes; "
+                f"for regression choose from {', '.join(_POLICIES)}"
+            )
+
+    def predict(self, model: Model, rows: Rows, inference: Inference) -> Predictions:
+        if not model.is_fitted:
+            return Predictions([None] * len(rows), [0.0] * len(rows), {"interval": [None] * len(rows)})
+        intervals = self.intervals.around(inference.choice).tolist()
+        return Predictions(inference.choice.tolist(), [COVERAGE] * len(rows), {"interval": intervals})
+
+    def read_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        numbers = as_numbers(labels)
+        return numbers, ~np.isnan(numbers)
+
+    def guesses(self, inference: Inference, said: Predictions) -> np.ndarray:
+        level = np.full(len(inference.choice), self.intervals.level)
+        return np.column_stack([inference.choice, self.intervals.around(inference.choice), level])
+
+    def score(self, targets: np.ndarray, guesses: np.ndarray) -> None:
+        predictions, low, high, levels = guesses.T
+        self.intervals.learn(targets, predictions, (targets < low) | (targets > high), levels)
+        self.total = asdict(pool_scores([Score(**self.total), score_numbers(targets, guesses[:, :3])]))
+        self.recent = np.vstack([self.recent, np.column_stack([targets, guesses[:, :3]])])[-RECENT_LABELS:]
+
+    def observe_labels(self, labelled: LabelledBatch) -> None:
+        self.intervals.note_labels(labelled.targets)
+        if labelled.inference.x.size and len(labelled.targets):
+            newest = np.column_stack([labelled.targets, np.abs(labelled.targets - labelled.inference.choice)])
+            self.reference = np.vstack([self.reference, newest])[-_REFERENCE_LABELS:]
+            labels, errors = np.sort(self.reference.T)
+            self.tolerance = float(errors[int(_TOLERATED_SHARE * len(errors))])
+            self.band_edges = labels[(_BANDS * len(labels)).astype(np.int64)]
+
+    def is_wrong(self, targets: np.ndarray, inference: Inference) -> np.ndarray:
+        return np.abs(targets - inference.choice) > self.tolerance
+
+    def strata(self, targets: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.band_edges, targets)
+
+    def report(self, status: Status, model: Model) -> None:
+        status.recent, status.total = (
+            score_numbers(self.recent[:, 0], self.recent[:, 1:]),
+            Score(**self.total),
+        )
+        status.counts["scored"] = status.total.scored
+
+    def offline_scorer(self) -> "OfflineNumberScorer":
+        return OfflineNumberScorer()
+
+
+class OfflineNumberScorer:
+    """Rows that came before there was a model have no error, and are not scored."""
+
+    def __init__(self) -> None:
+        self._total = Score()
+
+    def add(self, labels: np.ndarray, said: Predictions, is_scored: bool) -> None:
+        if not is_scored:
+            return
+        truth, predictions = as_numbers(labels), np.array(said.predictions, np.float64)
+        if (known := ~np.isnan(truth) & ~np.isnan(predictions)).any():
+            ends = np.array([said.columns["interval"][row] for row in np.flatnonzero(known).tolist()])
+            score = score_numbers(truth[known], np.column_stack([predictions[known], ends]))
+            self._total = pool_scores([self._total, score])
+
+    def close_chunk(self) -> None:
+        pass
+
+    def result(self, status: Status) -> dict[str, Any]:
+        return {name: getattr(self._total, name) for name in ("scored", *MEASURES)}
