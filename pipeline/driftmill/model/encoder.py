@@ -60,8 +60,8 @@ class Encoder(Stateful, stored_as="encoder", version=2):
         self.sparse = sparse
         if sparse is not None:
             source = sparse.fields.sole_name
-            for column in range(sparse.width):
-                self._add_column(source, f"{source or 'the sparse fields'} points to target {column + 1}")
+            for target in range(sparse.width):
+                self._add_column(source, f"{source or 'the sparse fields'} points to target {target + 1}")
 
     def _add_column(self, field: str, name: str) -> int:
         self.fields.append(field)

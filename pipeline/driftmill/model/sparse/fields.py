@@ -18,11 +18,19 @@ _CODE_REPEATS = 0.2
 """If this share of the rows repeat an earlier value, the values are codes, which matter as wholes."""
 _CODE_VALUE, _TEXT_VALUE = 1.0, 0.3
 _MOST_STRINGS = 32
+_STEP_ROWS, _STEP_CHARACTERS = 500, 250_000
 SKETCH_WIDTH = 32
 _LEAST_FLAGS = 100
 _FLAGS_LENGTH = 0.4
 _FLAG_SHARE = 0.15
 """Rows are sparse if no more than this share of their numbers are above zero."""
+
+
+def steps(rows: Rows) -> list[slice]:
+    """Rows to hash at once, which bounds the memory of their tokens."""
+    count = max(len(rows), 1)
+    step = min(max(_STEP_CHARACTERS * count // (rows.characters() + 1), 1), _STEP_ROWS)
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def _has_many_values(counts: Counter[str | None]) -> bool:
@@ -95,6 +103,9 @@ class SparseFields(Stateful, stored_as="sparse-fields"):
 
     def sketch(self, rows: Rows) -> np.ndarray:
         """A few columns, made without labels, that are close for rows whose strings are alike."""
+        return np.concatenate([self._sketch(rows[part]) for part in steps(rows)])
+
+    def _sketch(self, rows: Rows) -> np.ndarray:
         hashes, values, bounds = self._hash(
             self.values(rows), np.zeros((len(rows), len(self.flag_names)), bool)
         )

@@ -9,14 +9,12 @@ import numpy as np
 from driftmill.model import numbers
 from driftmill.model.pool import Pool
 from driftmill.model.sparse import kernels
-from driftmill.model.sparse.fields import SparseFields
+from driftmill.model.sparse.fields import SparseFields, steps
 from driftmill.model.sparse.tokens import Tokens
 from driftmill.rows import Rows
 from driftmill.state import Stateful
 
 _SLOTS = 2**17
-_STEP = 500
-"""Rows hashed at once, which bounds the memory of their tokens."""
 _HALVING_ROWS = 50_000
 """Counts are halved when they cover this many rows, so that they follow the stream and never overflow."""
 _POOL_PRIOR = (0.5, 0.15, 0.2)
@@ -40,14 +38,12 @@ class SparseModel(Stateful):
 
     def columns(self, rows: Rows) -> np.ndarray:
         """Changes nothing."""
-        return np.concatenate([self._columns(self.fields.tokens(rows[part])) for part in _steps(len(rows))])
+        return np.concatenate([self._columns(self.fields.tokens(rows[part])) for part in steps(rows)])
 
     def learn(self, rows: Rows, y: np.ndarray) -> np.ndarray:
         """Returns each row's columns from just before it was learned."""
         self.rows += len(rows)
-        return np.concatenate(
-            [self._learn(self.fields.tokens(rows[part]), y[part]) for part in _steps(len(y))]
-        )
+        return np.concatenate([self._learn(self.fields.tokens(rows[part]), y[part]) for part in steps(rows)])
 
     def replay(self, rows: Rows, y: np.ndarray) -> np.ndarray:
         """As `learn`, but in a random order, so that rows sorted by their target do not give it away."""
@@ -105,7 +101,7 @@ class ClassModel(SparseModel, stored_as="sparse-class-model"):
             self.totals = np.pad(self.totals, ((0, new), (0, 0)))
         if self.totals[:, 0].sum() >= _HALVING_ROWS:
             self.totals /= 2
-            self.table[:, :, kernels.COUNT] /= 2
+            kernels.halve_counts(self.table)
         scores = self.scores(tokens, y.astype(np.int64))
         columns = self._pooled(scores)
         self.pool.learn(scores.reshape(len(y), -1), y)
@@ -131,14 +127,11 @@ class NumberModel(SparseModel, stored_as="sparse-number-model"):
 
     def _learn(self, tokens: Tokens, y: np.ndarray) -> np.ndarray:
         scaled = np.zeros((len(y), 1), np.float32)
-        numbers.scale(y.astype(np.float64).reshape(-1, 1), np.zeros(1, np.int64), *self.scaling, scaled)
+        unit, centre, gain = self.scaling
+        numbers.scale(y.astype(np.float64).reshape(-1, 1), np.zeros(1, np.int64), unit, centre, gain, scaled)
         return self._estimate(tokens, scaled.ravel())
 
     def _estimate(self, tokens: Tokens, y: np.ndarray) -> np.ndarray:
         out = np.zeros(len(tokens.bounds) - 1, np.float32)
         kernels.score_numbers(self.table, tokens, y, out)
         return np.clip(out, -numbers.FAR, numbers.FAR)[:, None]
-
-
-def _steps(count: int) -> list[slice]:
-    return [slice(start, start + _STEP) for start in range(0, max(count, 1), _STEP)]
