@@ -17,6 +17,8 @@ DEFAULT_CHUNK = 100
 DEFAULT_LABEL_BUDGET = 0.05
 DEFAULT_PENDING_ROWS = 100_000
 MOST_ENTITIES = 4
+OPTIONAL_TOPICS = ("alerts",)
+"""Keys of `Topics` that only some pipelines have."""
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?")
 
@@ -75,6 +77,7 @@ class Topics(_Section, frozen=True):
     label_claims: TopicName = ""
     log: TopicName = ""
     snapshots: TopicName = ""
+    alerts: TopicName = ""
 
 
 class Security(_Section, frozen=True):
@@ -134,8 +137,11 @@ class Config(_Section, frozen=True):
     operators: tuple[OperatorConfig, ...] = ()
 
     def topic_names(self) -> Topics:
+        """An optional topic has no name if its usual one was given to another."""
         given = msgspec.structs.asdict(self.topics)
-        return Topics(**{key: name or f"{self.name}.{key.replace('_', '-')}" for key, name in given.items()})
+        usual = {key: f"{self.name}.{key.replace('_', '-')}" for key in given}
+        usual |= {key: "" for key in OPTIONAL_TOPICS if usual[key] in given.values()}
+        return Topics(**{key: name or usual[key] for key, name in given.items()})
 
     def resolved_operators(self) -> list[OperatorConfig]:
         """The operators with their names, chunk sizes and label budgets filled in."""
@@ -169,7 +175,7 @@ def parse_config(settings: dict[str, Any]) -> Config:
     except msgspec.ValidationError as error:
         raise UserError(f"wrong setting: {str(error).replace('`$.', '`')}") from error
     _refuse_repeats("operator", [operator.name for operator in config.resolved_operators()])
-    _refuse_repeats("topic", list(msgspec.structs.astuple(config.topic_names())))
+    _refuse_repeats("topic", list(filter(None, msgspec.structs.astuple(config.topic_names()))))
     if not all(_ADDRESS.fullmatch(address.strip()) for address in config.broker.split(",")):
         raise UserError(
             f"wrong setting: `broker` is {config.broker!r}, not HOST:PORT or a list of them with commas"

@@ -30,6 +30,26 @@ class Prediction(Struct, gc=False):
     """Those carried from the record."""
 
 
+class Alert(Struct):
+    """An incident as it stands. A later message with the same `alert` replaces it."""
+
+    alert: str
+    operator: str
+    entity: str | None
+    """The actor; None for rows that were gathered by their reasons."""
+    count: int
+    first: float
+    last: float
+    """Unix times: the rows' own or, if they have none, their arrival's."""
+    score: float
+    because: Reasons
+    """Of the row with that score, the highest."""
+    ids: list[Id]
+    """Of the rows with the highest scores."""
+    urgent: bool = False
+    """Whether it is more than the share of rows that is always flagged would explain."""
+
+
 class Neighbour(Struct):
     """A labelled row that resembles the one asked about."""
 
@@ -54,6 +74,8 @@ class LabelRequest(Struct):
     """Unix time after which the request counts as unanswered."""
     words: dict[str, list[str]] | UnsetType = UNSET
     """For each field of text, the words that speak most for the prediction. Absent where none does."""
+    because: Reasons | UnsetType = UNSET
+    """Only from an anomaly operator."""
 
 
 class DriftEvent(Struct):

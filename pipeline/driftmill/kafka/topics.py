@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, ConfigResource
 from confluent_kafka.cimpl import NewTopic
 
-from driftmill.config import Config
+from driftmill.config import OPTIONAL_TOPICS, Config, Topics
 from driftmill.errors import UserError
 from driftmill.kafka.connection import REACH_SECONDS, client_settings, connect
 
@@ -25,6 +25,7 @@ _SETTINGS = {
     "status": _KEEP_A_DAY,
     "label_claims": _KEEP_A_DAY,
 }
+USUAL_TOPICS = tuple(key for key in Topics.__struct_fields__ if key not in OPTIONAL_TOPICS)
 _MEMORY_BROKER = "mockCluster"
 
 
@@ -33,9 +34,11 @@ def is_memory_broker(admin: AdminClient) -> bool:
 
 
 def ensure_topics(config: Config, keys: Iterable[str] | None = None) -> dict[str, int]:
-    """Creates the missing topics (keys of `Topics`; all by default), and counts the partitions of each."""
+    """Creates the missing topics (keys of `Topics`; by default the usual), and counts their partitions."""
     admin, names = connect(config), config.topic_names()
-    wanted = {key: getattr(names, key) for key in keys or names.__struct_fields__}
+    wanted = {key: getattr(names, key) for key in keys or USUAL_TOPICS}
+    for key in (key for key, name in wanted.items() if not name):
+        raise UserError(f"wrong setting: another topic is named {config.name}.{key}; set `topics.{key}`")
     # The in-memory broker has no CreateTopics; asking about a topic creates it.
     if not is_memory_broker(admin):
         existing = admin.list_topics(timeout=REACH_SECONDS).topics

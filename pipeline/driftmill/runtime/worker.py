@@ -32,6 +32,7 @@ from driftmill.runtime.intake import Intake
 from driftmill.runtime.malloc_tuning import tune_malloc
 from driftmill.runtime.partitions import Partitions
 from driftmill.runtime.stages import make_stages
+from driftmill.runtime.stages.alerts import raises_alerts
 from driftmill.telemetry.metrics import Telemetry
 
 _STALL_SECONDS = 300.0
@@ -52,6 +53,8 @@ def run_worker(config: Config, connect: Callable[[], AdminClient], accept_gap: b
         Operator(operator, start=first_predictor(operator))
     admin = connect()
     counts = ensure_topics(config)
+    if any(map(raises_alerts, operators)):
+        ensure_topics(config, ["alerts"])
     if is_memory_broker(admin):
         config = msgspec.structs.replace(config, exactly_once=False)
     elif config.partitions not in (None, counts["log"]):

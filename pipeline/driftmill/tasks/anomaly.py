@@ -7,14 +7,15 @@ import numpy as np
 from driftmill.config import OperatorConfig
 from driftmill.errors import UserError
 from driftmill.events import LabelRequest, Status
-from driftmill.learners.anomaly.detector import Detector
+from driftmill.learners.anomaly.context_columns import ALERTING_SURPRISE
+from driftmill.learners.anomaly.detector import Detector, as_score
 from driftmill.learners.anomaly.learner import Anomaly, NormalLabels
 from driftmill.learners.base import Learner
 from driftmill.model.inference import Inference
 from driftmill.model.model import Model
 from driftmill.ranking import Ranking
 from driftmill.rows import Batch, Rows
-from driftmill.tasks.base import Predictions, Task
+from driftmill.tasks.base import AlertRule, Predictions, Task
 
 _VERDICTS = ("normal", "anomaly")
 _POLICIES = (None, "top", "random")
@@ -25,7 +26,7 @@ _LONGEST_GAP = 3600.0
 class AnomalyDetection(Task, stored_as="anomaly-detection"):
     name = "anomaly"
     needs_labels = labels_are_classes = watches_errors = False
-    wants_context = True
+    wants_context = raises_alerts = True
     label_policy = "top"
 
     def __init__(self) -> None:
@@ -71,6 +72,9 @@ class AnomalyDetection(Task, stored_as="anomaly-detection"):
             self.predicted += np.bincount(inference.choice, minlength=2)
         return self.predict(model, batch.rows, inference)
 
+    def alert_rule(self, model: Model) -> AlertRule:
+        return AlertRule(float(as_score(ALERTING_SURPRISE)), _detector(model).threshold.per_hour is not None)
+
     def read_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return NormalLabels(self.normal).are_anomalies(labels), np.not_equal(labels, np.array(None))
 
@@ -93,6 +97,7 @@ class AnomalyDetection(Task, stored_as="anomaly-detection"):
 
     def explain(self, requests: list[LabelRequest], model: Model, rows: Rows, inference: Inference) -> None:
         for request, reasons in zip(requests, _detector(model).reasons(rows, inference), strict=True):
+            request.because = reasons
             request.features = [reason["field"] for reason in reasons]
             # A labeller offers the prediction as an answer, so it is spelled as one that `normal` can read.
             request.prediction = _VERDICTS[1] if request.prediction else NormalLabels(self.normal).example
@@ -132,11 +137,11 @@ class OfflineAnomalyScorer:
         self._ranking = Ranking()
         self._counts = np.zeros((2, 2), np.int64)
         """By truth, then by flag."""
-        self._alerts = 0
+        self._flagged = 0
 
     def add(self, labels: np.ndarray, said: Predictions, is_scored: bool) -> None:
         scores, flags = np.array(said.columns["score"], np.float64), np.array(said.predictions, np.int64)
-        self._alerts += int(flags.sum())
+        self._flagged += int(flags.sum())
         known = ~np.isnan(scores) & np.not_equal(labels, np.array(None))
         truth = self._normal.are_anomalies(labels[known])
         self._ranking.add(scores[known], truth > 0)
@@ -153,8 +158,7 @@ class OfflineAnomalyScorer:
             "roc_auc": self._ranking.roc_auc(),
             "average_precision": self._ranking.average_precision(),
             "precision": float(found / flagged) if flagged else None,
-            "flagged": self._alerts,
-            "alerts": self._alerts,
+            "flagged": self._flagged,
         }
 
 

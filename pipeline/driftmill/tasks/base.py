@@ -35,6 +35,14 @@ class Predictions:
             self.columns.setdefault(name, []).extend(values)
 
 
+@dataclass(frozen=True)
+class AlertRule:
+    urgent_score: float
+    """From which one row is worth an alert."""
+    is_rationed: bool
+    """Whether rows are flagged by a budget of alerts, so that each is worth one."""
+
+
 class OfflineScorer(Protocol):
     """Scores predictions against every label of a file, whether or not the operator was given it."""
 
@@ -58,6 +66,8 @@ class Task(Stateful):
     labels_are_classes: ClassVar[bool] = True
     watches_errors: ClassVar[bool] = True
     """Whether a rise in `is_wrong` means a change of concept."""
+    raises_alerts: ClassVar[bool] = False
+    """If so, a true prediction flags a row, which has the columns `score` and `because`."""
     label_policy: ClassVar[str] = "random"
     refusal_cause: ClassVar[str] = "bad-label"
     """Of the dead letter for a label that `read_labels` cannot use."""
@@ -92,6 +102,9 @@ class Task(Stateful):
     def probability_columns(self, inference: Inference) -> dict[str, list[Any]]:
         """What the setting `probabilities` adds to `Predictions.columns`."""
         return {}
+
+    def alert_rule(self, model: Model) -> AlertRule:
+        raise NotImplementedError
 
     def read_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The targets, and which of them can be used."""

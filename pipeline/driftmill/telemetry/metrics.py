@@ -40,6 +40,7 @@ class Telemetry:
         self._drift = self._counter(
             "drift_events", "Drift alarms and notices.", operator=operators, kind=ALARM_KINDS
         )
+        self._alerts = self._counter("alerts", "Incidents reported, each counted once.", operator=())
         self._accepted = self._counter(
             "intake_accepted", "Records or labels written to the log.", topic=get_args(IntakeTopic)
         )
@@ -110,6 +111,9 @@ class Telemetry:
     def count_drift(self, operator: str, kind: str) -> None:
         """`kind` is one of the code's own words, never text from a record."""
         self._drift.labels(operator, kind).inc()
+
+    def count_alerts(self, operator: str, n: int) -> None:
+        self._alerts.labels(operator).inc(n)
 
     def set_failed(self, operator: str, partition: int, failed: bool) -> None:
         self._failed.labels(operator, partition).set(failed)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from driftmill import state
+from driftmill.alerts.flagged import Flagged
 from driftmill.entries import Entry, Labels, Tick
 from driftmill.errors import UserError
 from driftmill.rows import Id, texts
@@ -25,7 +26,11 @@ def partition_of(ids: list[Id], partitions: int) -> np.ndarray:
 def encode_entry(entry: Entry) -> Iterator[bytes]:
     """The entry, as several where it is too large for one message."""
     data = _encode(entry)
-    count = 1 if isinstance(entry, Tick) else len(entry.ids if isinstance(entry, Labels) else entry.batch)
+    count = (
+        1
+        if isinstance(entry, Tick)
+        else len(entry.ids if isinstance(entry, Labels | Flagged) else entry.batch)
+    )
     if len(data) <= _ENTRY_BYTES or count == 1:
         yield data if len(data) <= _ENTRY_BYTES else _encode(_part(entry, 0, 1))
         return
@@ -39,7 +44,11 @@ def _encode(entry: Entry) -> bytes:
 
 
 def _part(entry: Entry, start: int, count: int) -> Entry:
-    changes = {k: v[start : start + count] for k, v in vars(entry).items() if hasattr(v, "__len__")}
+    changes = {
+        k: v[start : start + count]
+        for k, v in vars(entry).items()
+        if hasattr(v, "__len__") and not isinstance(v, str)
+    }
     if batch := changes.get("batch"):
         # Where field names differ from row to row, most of a part's columns are empty.
         changes["batch"] = dataclasses.replace(batch, rows=batch.rows.without_empty_fields())

@@ -75,6 +75,12 @@ _PROGRESS_SECONDS = 0.2
     help="Write the messages that a worker would send, with `row`.",
 )
 @probabilities_option
+@click.option(
+    "--alerts",
+    type=_OUTPUT,
+    metavar="OUT.jsonl",
+    help="Write the anomaly learner's alerts. Of lines with the same `alert`, the last stands.",
+)
 @click.option("--report", type=_OUTPUT, metavar="OUT.html", help="Write a page of charts.")
 @click.option("--save-model", type=_OUTPUT, metavar="FILE", help="Save the trained model.")
 @json_option
@@ -88,6 +94,7 @@ def evaluate(
     label_delay: int,
     predictions: Path | None,
     details: Path | None,
+    alerts: Path | None,
     report: Path | None,
     save_model: Path | None,
     as_json: bool,
@@ -101,13 +108,15 @@ def evaluate(
     if save_model and len(operators) > 1:
         raise UserError("--save-model takes one --learner")
     source = file.open(shuffle=shuffle, limit=limit)
-    _check_outputs(source.path, [path for path in (predictions, details, report, save_model) if path])
+    _check_outputs(source.path, [path for path in (predictions, details, alerts, report, save_model) if path])
 
     from driftmill_producers.evaluation.job import Evaluation
 
     evaluation = Evaluation(source, operators, label_delay, keep_history=bool(report))
+    if alerts and not any(trial.operator.task.raises_alerts for trial in evaluation.trials):
+        raise UserError("--alerts needs a learner that raises them; add --learner anomaly")
     try:
-        _run(evaluation, predictions, details)
+        _run(evaluation, predictions, details, alerts)
     except KeyboardInterrupt:
         warn(f"interrupted after {evaluation.rows:,} rows")
         _print(evaluation, as_json)
@@ -183,10 +192,14 @@ def _check_outputs(source: Path | None, outputs: list[Path]) -> None:
         if not path.exists() and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
             raise UserError(f"cannot write {path}: its folder is missing or read-only")
     if len({path.resolve() for path in outputs}) < len(outputs):
-        raise UserError("--predictions, --details, --report and --save-model each need a file of their own")
+        raise UserError(
+            "--predictions, --details, --alerts, --report and --save-model each need a file of their own"
+        )
 
 
-def _run(evaluation: "Evaluation", predictions: Path | None, details: Path | None) -> None:
+def _run(
+    evaluation: "Evaluation", predictions: Path | None, details: Path | None, alerts: Path | None
+) -> None:
     from driftmill_producers.evaluation.outputs import DetailsWriter, PredictionsWriter, Writer
 
     names = [trial.operator.name for trial in evaluation.trials]
@@ -199,8 +212,9 @@ def _run(evaluation: "Evaluation", predictions: Path | None, details: Path | Non
             for path, writer in ((predictions, PredictionsWriter), (details, DetailsWriter))
             if path
         ]
+        alerts_out = stack.enter_context(alerts.open("wb")) if alerts else None
         if not sys.stderr.isatty():
-            evaluation.run(out)
+            evaluation.run(out, alerts=alerts_out)
             return
         stack.callback(click.echo, "\r\x1b[K", err=True, nl=False)
         shown = time.monotonic()
@@ -211,11 +225,11 @@ def _run(evaluation: "Evaluation", predictions: Path | None, details: Path | Non
                 shown = time.monotonic()
                 click.echo(f"\r{rows:,} rows", err=True, nl=False)
 
-        evaluation.run(out, show)
+        evaluation.run(out, show, alerts_out)
 
 
 def _print(evaluation: "Evaluation", as_json: bool) -> None:
-    from driftmill_producers.evaluation.summary import summary
+    from driftmill_producers.evaluation.summary import alert_lines, summary
 
     source, result, warnings = evaluation.source, evaluation.result(), evaluation.warnings()
     warn_of_rejects(source)
@@ -227,3 +241,6 @@ def _print(evaluation: "Evaluation", as_json: bool) -> None:
     label = f"label {source.label} ({source.label_reason})" if source.label else "no label"
     click.echo(printable(f"{source.name}: {evaluation.rows:,} rows of {source.format}, {label}") + "\n")
     click.echo("\n".join(summary(result.get("operators") or {result["learner"]: result})))
+    for trial in evaluation.trials:
+        if trial.alerts:
+            click.echo("\n".join(alert_lines(trial.operator.name, trial.alerts.values())))

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+import msgspec
 
 from driftmill.checks.profile import Profile
 from driftmill.config import OperatorConfig
@@ -40,7 +42,12 @@ class Evaluation:
         if self._needs_labels and source.label is None and source.file_type != "jsonl":
             raise self._no_labels()
 
-    def run(self, writers: Sequence[Writer] = (), progress: Callable[[int], None] | None = None) -> None:
+    def run(
+        self,
+        writers: Sequence[Writer] = (),
+        progress: Callable[[int], None] | None = None,
+        alerts: BinaryIO | None = None,
+    ) -> None:
         while True:
             # Moving the hindmost keeps the trials together, so that few batches wait in memory.
             trial = min(self.trials, key=lambda each: each.rows)
@@ -48,6 +55,7 @@ class Evaluation:
                 break
             for writer in writers:
                 writer.add(trial.operator.name, trial.rows - len(output.ids), output)
+            _write_alerts(trial, alerts)
             self.rows = min(each.rows for each in self.trials)
             if progress:
                 progress(self.rows)
@@ -61,6 +69,7 @@ class Evaluation:
             raise UserError(f"no column of {self.source.name} is a feature; `driftmill inspect` shows why")
         for trial in self.trials:
             trial.finish()
+            _write_alerts(trial, alerts)
 
     def result(self) -> dict[str, Any]:
         """One learner's scores stand at the top level; several learners' are under `operators`."""
@@ -122,6 +131,12 @@ class Evaluation:
         return UserError(
             f"{cause}; name one with --label ({list_names(source.names)}), or cluster with --learner dvfa"
         )
+
+
+def _write_alerts(trial: Trial, file: BinaryIO | None) -> None:
+    if file:
+        file.write(msgspec.json.Encoder().encode_lines(trial.unwritten_alerts))
+    trial.unwritten_alerts.clear()
 
 
 def _share(batches: Iterator[Batch], readers: int) -> list[Iterator[Batch]]:

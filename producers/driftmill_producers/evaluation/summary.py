@@ -1,10 +1,12 @@
 """An evaluation's result as a table for the terminal, with a column for each learner."""
 
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
 
-from driftmill.events import ClusterProfile
+from driftmill.alerts.text import by_importance, headline, reason_lines, span
+from driftmill.events import Alert, ClusterProfile
 from driftmill.tasks.cluster_text import profile_lines
 from driftmill.text import printable
 
@@ -38,6 +40,7 @@ _MEASURES = [
 _CLASSES_SHOWN = 30
 _ALARMS_SHOWN = 8
 _CLUSTERS_SHOWN = 15
+_ALERTS_SHOWN = 8
 
 
 def summary(results: dict[str, dict[str, Any]]) -> list[str]:
@@ -66,6 +69,17 @@ def summary(results: dict[str, dict[str, Any]]) -> list[str]:
             more = ", ..." if len(alarms) > _ALARMS_SHOWN else ""
             lines += ["", f"{name} saw drift at row {', '.join(map(str, alarms[:_ALARMS_SHOWN]))}{more}"]
     return lines
+
+
+def alert_lines(operator: str, alerts: Collection[Alert]) -> list[str]:
+    lines = ["", f"The alerts of {operator}, the most important first"]
+    for alert in by_importance(alerts)[:_ALERTS_SHOWN]:
+        # Row numbers, which stand in for times in a file with none, are whole.
+        when = f"rows {alert.first} to {alert.last}" if isinstance(alert.first, int) else span(alert)
+        lines += [f"{headline(alert)}, {when}", *(f"    {line}" for line in reason_lines(alert.because))]
+    if len(alerts) > _ALERTS_SHOWN:
+        lines.append("and more; --alerts writes them all")
+    return list(map(printable, lines))
 
 
 def _show(value: float | None, style: str) -> str:

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from driftmill import state
+from driftmill.alerts.text import by_importance
 from driftmill.config import OperatorConfig
 from driftmill.entries import Tick
-from driftmill.events import ALARM_KINDS, DriftEvent, Status
+from driftmill.events import ALARM_KINDS, Alert, DriftEvent, Status
 from driftmill.offline import play
 from driftmill.operator import Operator, Output
 from driftmill.rows import Batch
+from driftmill_producers.evaluation.alerting import Alerting
 from driftmill_producers.evaluation.stopwatch import Stopwatch
 
 HISTORY_LENGTH = 400
 ALARMS_KEPT = 10_000
+ALERTS_KEPT = 1000
 
 
 class Trial:
@@ -36,6 +39,10 @@ class Trial:
         """Evenly spaced: when it is full, every other sample goes."""
         self._rows_a_sample = self.operator.chunk if keep_history else 0
         self._scorer = self.operator.task.offline_scorer()
+        self._alerting = Alerting(self.operator) if self.operator.task.raises_alerts else None
+        self.alerts: dict[str, Alert] = {}
+        """The last message of each, by key. Past the limit, the least important go."""
+        self.unwritten_alerts: list[Alert] = []
         self._delay = delay
         self._stopwatch = Stopwatch()
         all_labels = config.label_budget is None and self.operator.task.needs_labels
@@ -58,6 +65,9 @@ class Trial:
             labels = zip(piece.labels.tolist(), output.predictions, strict=True)
             self.rows_before_model += sum(label is not None and said is None for label, said in labels)
         self._note_alarms(output.drifts)
+        if self._alerting:
+            with self._stopwatch.running():
+                self._note_alerts(self._alerting.step(piece, output, self.rows))
         self.rows += len(piece)
         if self.rows % chunk == 0:
             self._scorer.close_chunk()
@@ -70,6 +80,8 @@ class Trial:
         with self._stopwatch.running():
             output = self.operator.step(Tick(self.operator.time, quiet=True))
         self._note_alarms(output.drifts)
+        if self._alerting:
+            self._note_alerts(self._alerting.finish())
         # Whoever tries out a new learner should hear now if a worker could not save it.
         state.dumps(self.operator.predictor)
         if self._rows_a_sample:
@@ -82,6 +94,7 @@ class Trial:
             "learner": self.operator.learner_name,
             "rows": self.rows,
             **self._scorer.result(status),
+            **({"alerts": self._alerting.count} if self._alerting else {}),
             "rows_before_model": self.rows_before_model,
             "labels_used": int(status.counts["labels_learned"]),
             "drifts": sorted({alarm.row for alarm in self.alarms}),
@@ -109,6 +122,12 @@ class Trial:
 
     def _note_alarms(self, events: list[DriftEvent]) -> None:
         self.alarms += [event for event in events if event.kind in ALARM_KINDS]
+
+    def _note_alerts(self, alerts: list[Alert]) -> None:
+        self.unwritten_alerts += alerts
+        self.alerts |= {alert.alert: alert for alert in alerts}
+        if len(self.alerts) > 2 * ALERTS_KEPT:
+            self.alerts = {alert.alert: alert for alert in by_importance(self.alerts.values())[:ALERTS_KEPT]}
 
     def _sample(self) -> None:
         self.history.append(self.operator.status())

@@ -1,0 +1,1 @@
+"""Turns flagged rows into alerts: `flagging` runs beside each partition, and `incidents` once for all."""

@@ -1,0 +1,70 @@
+"""Picks the flagged rows out of an operator's predictions, and tells the urgent from the minor."""
+
+from itertools import islice
+
+import msgspec
+import numpy as np
+
+from driftmill.alerts.flagged import Flagged
+from driftmill.operator import Operator, Output
+from driftmill.rows import Batch
+from driftmill.state import Stateful
+
+URGENT_RUN = 20
+"""An actor's flagged rows, less half of its other rows, at which chance no longer explains them."""
+_LEAST_RUN = 10
+"""On one of many partitions."""
+_MOST_RUNS = 10_000
+
+
+class Flagger(Stateful, stored_as="alert-flagger"):
+    def __init__(self, partition: int = 0, partitions: int = 1) -> None:
+        self.partition = partition
+        self.urgent_run = max(URGENT_RUN // partitions, _LEAST_RUN)
+        self.runs: dict[str | None, float] = {}
+        """By actor, the least recently flagged first. Rows with no actor share one."""
+        self.event_time: float | None = None
+
+    def step(self, batch: Batch, said: Output, operator: Operator, offset: int = 0) -> Flagged | None:
+        actors = [None] * len(batch) if batch.entities is None else batch.entities[:, 0].tolist()
+        times, in_run = self._times(batch, operator.time), self._follow_runs(actors, said)
+        if not in_run:
+            return None
+        rule, rows = operator.task.alert_rule(operator.model), list(in_run)
+        scores, because = said.columns["score"], said.columns["because"]
+        return Flagged(
+            time=operator.time,
+            operator=operator.name,
+            home=self.partition,
+            source_offset=offset << 20,
+            reports_minor=rule.is_rationed,
+            ids=[said.ids[row] for row in rows],
+            times=times[rows].tolist(),
+            actors=[actors[row] for row in rows],
+            scores=[scores[row] for row in rows],
+            urgent=[in_run[row] or scores[row] >= rule.urgent_score for row in rows],
+            because=[msgspec.json.encode(because[row]) for row in rows],
+        )
+
+    def _follow_runs(self, actors: list[str | None], said: Output) -> dict[int, bool]:
+        """For each flagged row, whether its actor's run is an urgent one."""
+        runs, found = self.runs, {}
+        for row, (actor, is_flagged) in enumerate(zip(actors, said.predictions, strict=True)):
+            if is_flagged:
+                runs[actor] = min(runs.pop(actor, 0) + 1, 2 * self.urgent_run)
+                found[row] = runs[actor] >= self.urgent_run
+            elif actor in runs:
+                runs[actor] -= 0.5
+                if not runs[actor]:
+                    del runs[actor]
+        for actor in list(islice(runs, max(len(runs) - _MOST_RUNS, 0))):
+            del runs[actor]
+        return found
+
+    def _times(self, batch: Batch, arrival: float) -> np.ndarray:
+        """A row with no time takes that of the last row with one or, if there was none, its arrival's."""
+        before = arrival if self.event_time is None else self.event_time
+        if batch.times is None or not (known := ~np.isnan(batch.times)).any():
+            return np.full(len(batch), before)
+        self.event_time = float(batch.times[known][-1])
+        return np.append(before, batch.times[known])[known.cumsum()]

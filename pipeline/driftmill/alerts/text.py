@@ -1,0 +1,46 @@
+"""An alert in words. They hold text from records, so a terminal needs them made printable."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from driftmill.events import Alert, Reasons
+from driftmill.rows import Label, as_text
+
+_LONGEST_VALUE = 40
+
+
+def by_importance(alerts: Iterable[Alert]) -> list[Alert]:
+    return sorted(alerts, key=lambda alert: (alert.urgent, alert.score), reverse=True)
+
+
+def headline(alert: Alert) -> str:
+    rows = "1 row" if alert.count == 1 else f"{alert.count:,} rows"
+    return f"{alert.entity}: {rows}" if alert.entity else rows
+
+
+def span(alert: Alert) -> str:
+    first, last = _moment(alert.first), _moment(alert.last)
+    if first == last:
+        return f"{first} UTC"
+    return f"{first} to {last.removeprefix(first[:11])} UTC"
+
+
+def reason_lines(because: Reasons) -> list[str]:
+    return [
+        f"{each['field']} is {_value(each['value'])}, usually {_value(each['usual'])}" for each in because
+    ]
+
+
+def _moment(seconds: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}"
+    except (ValueError, OverflowError, OSError):
+        return f"{seconds:g} s"
+
+
+def _value(value: Label | None) -> str:
+    if value is None:
+        return "missing"
+    if isinstance(value, str | bool):
+        return as_text(value)[:_LONGEST_VALUE]
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
