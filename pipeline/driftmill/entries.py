@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftmill.rows import Batch, Id, Label
+from driftmill.rows import Batch, Id, Label, Selection
 from driftmill.state import Stateful
 
 ELSEWHERE = -1
@@ -54,7 +54,24 @@ class Asked(Stateful, stored_as="asked", version=2):
 
 
 @dataclass(eq=False)
-class Labelled(Stateful, stored_as="labelled"):
+class Places(Stateful, stored_as="places"):
+    """Where in the stream the rows of some late labels stood."""
+
+    times: np.ndarray
+    """Of the entries that brought the rows."""
+    numbers: np.ndarray
+    """Among their partition's rows that came with no label."""
+    were_asked: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, which: Selection) -> "Places":
+        return Places(self.times[which], self.numbers[which], self.were_asked[which])
+
+
+@dataclass(eq=False)
+class Labelled(Stateful, stored_as="labelled", version=2):
     """Labelled rows to learn but not to predict."""
 
     time: float
@@ -65,6 +82,8 @@ class Labelled(Stateful, stored_as="labelled"):
     """The partition that predicted these rows. It alone counts them."""
     source_offset: int | None = None
     """Grows with the offset of the entry that made the joiner write this; by it a repeat is dropped."""
+    places: Places | None = None
+    """None for rows that are the newest of the stream."""
 
 
 @dataclass(eq=False)

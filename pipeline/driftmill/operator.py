@@ -9,6 +9,7 @@ from driftmill.active.requester import LabelRequester
 from driftmill.chunks import LabelledBatch, OpenChunk
 from driftmill.config import DEFAULT_CHUNK, DEFAULT_PENDING_ROWS, OperatorConfig
 from driftmill.drift.adaptation import Adaptation
+from driftmill.drift.label_order import LabelOrder, in_stream_order
 from driftmill.drift.monitor import Alarm, Monitor
 from driftmill.entries import Asked, Entry, Labelled, Records, Tick
 from driftmill.events import COUNTS, DriftEvent, LabelRequest, Score, Status
@@ -56,6 +57,7 @@ class Operator(Stateful, stored_as="operator", version=2):
         self.task.start_stream()
         self.requester = LabelRequester(seed=partition)
         self.sent = SentPredictions()
+        self.order = LabelOrder()
         self.monitor = Monitor()
         self.adaptation = Adaptation()
         self.open = OpenChunk()
@@ -99,13 +101,16 @@ class Operator(Stateful, stored_as="operator", version=2):
         output = Output()
         self.time = max(self.time, entry.time)
         if isinstance(entry, Records):
+            self._mend_order(len(entry.batch), False, output)
             self._take_records(self._view(entry.batch), output)
         elif isinstance(entry, Labelled) and self.task.takes_labels:
-            self._take_labelled(replace(entry, batch=self._view(entry.batch)), output)
+            self._take_labelled(in_stream_order(replace(entry, batch=self._view(entry.batch))), output)
         elif isinstance(entry, Asked):
             self.sent.note_requests(texts(entry.batch.ids.tolist()), entry.at_random, entry.is_check)
-        elif isinstance(entry, Tick) and self._is_chunk_due(entry):
-            self._close_chunk(output)
+        elif isinstance(entry, Tick):
+            if self._is_chunk_due(entry):
+                self._close_chunk(output)
+            self._mend_order(0, entry.quiet, output)
         self.counts["labels_expired"] += self.requester.expire(self.time)
         return output
 
@@ -178,6 +183,7 @@ class Operator(Stateful, stored_as="operator", version=2):
         if guesses is not None and len(guesses):
             self.open.outcomes.append((labelled.targets.astype(np.float64), guesses))
         self.open.add_labels(labelled, are_own=True)
+        self.order.add(len(labelled.targets), self.time)
 
     def _take_labelled(self, entry: Labelled, output: Output) -> None:
         if entry.source_offset is not None:
@@ -202,6 +208,10 @@ class Operator(Stateful, stored_as="operator", version=2):
                 self._score_late(labelled)
             self._open_chunk().late_labels += len(batch)
             self.open.add_labels(labelled, are_own)
+            if entry.places is None:
+                self.order.add(len(labelled.targets), self.time)
+            else:
+                self.order.add_late(entry.places[start : start + self.chunk][usable], entry.home)
             # Between two chunks of records there is nothing to wait for.
             if self.open.late_labels >= self.chunk or not 0 < self.open.records < self.short_chunk:
                 self._close_chunk(output)
@@ -259,10 +269,20 @@ class Operator(Stateful, stored_as="operator", version=2):
 
     def _learn(self, labelled: LabelledBatch, is_late: bool, output: Output) -> None:
         task, model = self.task, self.model
-        rise = self.monitor.watch_errors(labelled, task, model, self._row)
+        is_stray, is_block = self.order.close(labelled, task, is_late)
+        timely = labelled[~is_stray] if is_stray.any() else labelled
+        rise = self.monitor.watch_errors(timely, task, model, self._row) if len(timely.targets) else None
+        if rise and is_late and self.order.explains(rise):
+            rise = None
         responds = rise is not None and self.adapts and self.adaptation.prepare(model, rise, self._row)
         task.learn(model, labelled.batch.rows, labelled.targets, labelled.inference)
         notices = model.learner.take_notices()
+        if is_stray.any():
+            self.order.sort(model)
+        if is_block:
+            model.learner.note_block()
+        if is_block or (timely is not labelled and self.order.is_misled):
+            self.adaptation.end_test()
         if rise and (alarm := self.monitor.explain_rise(rise, task, model, self._row, is_late)):
             self._raise(alarm, output)
         if rise and responds:
@@ -272,6 +292,16 @@ class Operator(Stateful, stored_as="operator", version=2):
                 self.adaptation.compare(task, model, labelled) if self.adapts else (model, [])
             )
         self._announce(changes + notices, output)
+
+    def _mend_order(self, records: int, is_quiet: bool, output: Output) -> None:
+        """Waits for a record or a pause, so that many blocks of labels cost one rebuild."""
+        if self.order.is_rebuild_due(records, is_quiet):
+            if self.open.opened is not None:
+                self._close_chunk(output)
+            if rise := self.order.rebuild(self.model, self.adapts):
+                if alarm := self.monitor.explain_rise(rise, self.task, self.model, self._row, True):
+                    self._raise(alarm, output)
+                self._announce([Notice("model-forgot", {"labels_tried": 0})] * self.adapts, output)
 
     @property
     def _row(self) -> int:

@@ -108,6 +108,10 @@ class Adaptation(Stateful, stored_as="adaptation", version=2):
             self.test = None
         return test.swap(model) if lead > _LEAD else (model, [])
 
+    def end_test(self) -> None:
+        """Labels that are out of order cannot say which model suits the present."""
+        self.test = None
+
     def _recall(self, task: Task, model: Model, rise: Rise) -> Model | None:
         """The archived model that does best since the change, if it is about as good as it ever was."""
         rows, targets = model.newest_labelled(rise.labels)

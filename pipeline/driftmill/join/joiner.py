@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from driftmill.entries import Asked, Entry, Labelled, Labels, Records
+from driftmill.entries import Asked, Entry, Labelled, Labels, Places, Records
 from driftmill.join.row_store import Place, RowStore, gather
 from driftmill.rows import Id, Label, as_text, texts
 from driftmill.state import Stateful
@@ -64,7 +64,7 @@ class Joiner(Stateful, stored_as="joiner"):
         # A new row under an old id deserves a label of its own.
         for key in self.answered.keys() & keys if self.answered else ():
             del self.answered[key]
-        self.recent.add(keys, batch, self.capacity)
+        self.recent.add(keys, batch, self.capacity, entry.time)
         if self.early and (waiting := [self.early.pop(key) for key in keys if key in self.early]):
             self._join([early[0] for early in waiting], [early[1] for early in waiting], entry.time, result)
 
@@ -76,11 +76,11 @@ class Joiner(Stateful, stored_as="joiner"):
         ):
             if which.any():
                 batch = entry.batch[which]
-                shelf.add(texts(batch.ids.tolist()), batch, max(self.capacity // 2, 1))
+                shelf.add(texts(batch.ids.tolist()), batch, max(self.capacity // 2, 1), entry.time)
 
     def _join(self, ids: list[Id], labels: list[Label], time: float, result: Joined) -> None:
         places: list[Place] = []
-        found, fair = [], []
+        found, fair, asked = [], [], []
         for key, row_id, label in zip(texts(ids), ids, labels, strict=True):
             earlier = as_text(self.early[key][1]) if key in self.early else self.answered.get(key)
             if earlier == as_text(label):
@@ -95,12 +95,15 @@ class Joiner(Stateful, stored_as="joiner"):
                 places.append(place)
                 found.append(label)
                 fair.append(sampled is not None or chosen is None)
+                asked.append(sampled is not None or chosen is not None)
             else:
                 self.early[key] = row_id, label, time
                 result.outcomes["early"] += 1
         if places:
             batch = gather(places).with_labels(found)
-            result.labelled = Labelled(time, batch, np.array(fair), self.partition)
+            times, numbers = [place.time for place in places], [place.number for place in places]
+            stood = Places(np.array(times), np.array(numbers), np.array(asked))
+            result.labelled = Labelled(time, batch, np.array(fair), self.partition, places=stood)
             result.outcomes["joined"] += len(places)
 
     def _expire(self, now: float, result: Joined) -> None:

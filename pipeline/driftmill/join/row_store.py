@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,20 +14,33 @@ _SMALL_BLOCK = 64
 _BYTES_A_ROW = 320
 """Rows wider than this on average are kept in smaller number."""
 
-Place = tuple[Batch, int]
+
+class Place(NamedTuple):
+    block: Batch
+    row: int
+    time: float
+    """When the row was added."""
+    number: int
+    """How many were added before it."""
 
 
-class RowSegment(Stateful, stored_as="row-segment"):
+class RowSegment(Stateful, stored_as="row-segment", version=2):
     """Rows that expire together, which spares deleting their ids one by one."""
 
-    def __init__(self) -> None:
+    def __init__(self, first: int = 0) -> None:
+        self.first = first
+        """The number of its first row."""
+        self.times: list[float] = []
+        self.time_starts: list[int] = []
         self.index: dict[str, int] = {}
         self.blocks: list[Batch] = []
         self.starts: list[int] = []
         self.rows = 0
         self.bytes = 0
 
-    def add(self, keys: list[str], batch: Batch) -> None:
+    def add(self, keys: list[str], batch: Batch, time: float) -> None:
+        self.times.append(time)
+        self.time_starts.append(self.rows)
         self.index.update(zip(keys, range(self.rows, self.rows + len(keys)), strict=True))
         rows = batch.rows
         self.bytes += rows.numbers.nbytes + max(60 * rows.categories.size, rows.characters())
@@ -54,14 +68,14 @@ class RowStore(Stateful, stored_as="row-store"):
     def __len__(self) -> int:
         return sum(len(segment.index) for segment in self.segments)
 
-    def add(self, keys: list[str], batch: Batch, capacity: int) -> None:
+    def add(self, keys: list[str], batch: Batch, capacity: int, time: float) -> None:
         newest = self.segments[0]
         if _SEGMENTS * newest.rows >= capacity or _SEGMENTS * newest.bytes >= _BYTES_A_ROW * capacity:
             # Where every request is answered, no segment need wait for its turn to go.
             for place, segment in enumerate(list(self.segments)):
                 self.segments[place] = segment if segment.index else RowSegment()
-            self.segments.appendleft(RowSegment())
-        self.segments[0].add(keys, batch)
+            self.segments.appendleft(RowSegment(newest.first + newest.rows))
+        self.segments[0].add(keys, batch, time)
 
     def take(self, key: str) -> Place | None:
         """Removes every row of that id, and returns the newest."""
@@ -70,14 +84,15 @@ class RowStore(Stateful, stored_as="row-store"):
             row = segment.index.pop(key, None)
             if row is not None and found is None:
                 block = bisect_right(segment.starts, row) - 1
-                found = segment.blocks[block], row - segment.starts[block]
+                time = segment.times[bisect_right(segment.time_starts, row) - 1]
+                found = Place(segment.blocks[block], row - segment.starts[block], time, segment.first + row)
         return found
 
 
 def gather(places: list[Place]) -> Batch:
     """The rows at these places, in order."""
     runs: list[tuple[Batch, list[int]]] = []
-    for block, row in places:
+    for block, row, _, _ in places:
         if not runs or runs[-1][0] is not block:
             runs.append((block, []))
         runs[-1][1].append(row)

@@ -51,6 +51,9 @@ class Learner(BaseEstimator, Stateful):
     def note_encoder(self, encoder: Encoder) -> None:
         """Called before the rebuild under a new encoding."""
 
+    def note_block(self) -> None:
+        """Called after learning labels of one class that were picked from among the stream's rows."""
+
     def encode_rows(self, encoder: Encoder, rows: Rows) -> np.ndarray:
         return encoder.transform(rows)
 

@@ -64,6 +64,17 @@ class ReplayBuffer(Stateful, stored_as="replay-buffer"):
         """Rows and their classes, oldest first, followed by any `newer` ones."""
         return _joined([*self.parts, *newer])
 
+    def reorder(self, order: np.ndarray) -> None:
+        """Rearranges the newest `len(order)` rows, or as many of them as it holds."""
+        newest, count = [], 0
+        while self.parts and count < len(order):
+            newest.append(self.parts.pop())
+            count += len(newest[-1][0])
+        rows, classes = _joined(newest[::-1])
+        moved = order + count - len(order)
+        which = np.concatenate([np.arange(count - len(order)), moved[moved >= 0]])
+        self.parts.append((rows[which], classes[which]))
+
     def keep_newest(self, count: int) -> None:
         count = min(count, self._room(self.parts[-1][0]))
         self._keep(newest_with_spares(self._classes(), count))

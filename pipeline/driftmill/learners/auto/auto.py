@@ -123,6 +123,10 @@ class Auto(PreciseClassifier, stored_as="auto", version=2):
         if not np.array_equal(prior, self.pool_.prior):
             self.pool_ = Pool(prior)
 
+    def note_block(self) -> None:
+        # A block rewards the experts that repeat the last label, which the stream would not.
+        self.pool_ = Pool(self.pool_.prior)
+
     def _weigh_experts(self, evidence: np.ndarray, y: np.ndarray) -> None:
         if self.pool_.prior[-1] == _ONLY_SPARSE_WEIGHT:
             self.pool_.learn(evidence, y, _ONLY_SPARSE_STIFFNESS)

@@ -47,6 +47,9 @@ class BalancedBuffer(ReplayBuffer, stored_as="balanced-buffer"):
         if len(self.parts) > 16 or sum(len(y) for _, y in self.parts[1:]) >= MEMORY_A_CLASS:
             self.keep(newest_of_each(self.classes(), MEMORY_A_CLASS))
 
+    def reorder(self, order: np.ndarray) -> None:
+        """Its last rows are not the last that were learned, and no class depends on another's order."""
+
     def classes(self) -> np.ndarray:
         return np.concatenate([y for _, y in self.parts])
 

@@ -45,6 +45,10 @@ def _operator(part: Part) -> None:
     held["task"] = _task(learner, held["counts"]["novel_rows"], **scoring)
     held["model"], held["adapts"], held["sees_context"] = _model(learner), True, False
     held["gives_probabilities"] = False
+    order: dict[str, Any] = {"last_numbers": {}}
+    order |= {"keys": np.empty(0, np.int64), "strata": np.empty(0, np.int16), "wrong": np.empty(0, bool)}
+    order |= {"open": [], "run": (-1, 0, 0, False), "behind": 0, "is_misled": False}
+    held["order"] = Part("label-order", 1, order | {"rebuilds": token_bucket(8, 8)})
     baselines = [scores.attributes["majority"], scores.attributes["last_label"]]
     # Only the requested rows' predictions were kept. The joiner knows which of them are a fair sample.
     overdue = {
