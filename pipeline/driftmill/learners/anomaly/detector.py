@@ -219,7 +219,7 @@ class Detector(Model, stored_as="anomaly-detector"):
         surprises = context.kind_coordinates(context.surprises(rows, self.context_names))
         signed = np.nan_to_num(seen.x[:, :numbers])
         sides = np.log1p(np.maximum(np.hstack([signed, -signed]), 0) * 2)
-        rarity = self.outliers.field_departures(seen)[:, numbers:]
+        rarity = np.maximum(seen.surprises[:, numbers:] - 2, 0) / 3
         return Kinds(
             np.hstack([surprises, np.nan_to_num(seen.x)]),
             np.hstack([surprises, sides, rarity]),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftmill.learners.anomaly.kernels import nearest_in_groups
+from driftmill.learners.anomaly.kernels import log_measures, nearest_in_groups, soft_maximum
 from driftmill.learners.anomaly.profile import Departures, Profile
 from driftmill.rows import Rows
 from driftmill.state import Stateful
@@ -18,11 +18,8 @@ _SUM_HANDICAP = 0.2
 _OVERLAP_HANDICAP = 0.6
 _FIELD_HANDICAP = 1.0
 _NARROW_HANDICAP = 40.0
-_SHARPNESS = 2.0
 _LEAST_SPREAD = np.array([0.01, 0.01, 0.1])
-_UNITS_A_NAT = 0.4
-_PLAIN_SURPRISE = 4.0
-"""A value that is rarer than this, or as rarely missing, lies so many units out for each further nat."""
+_NOBODY = np.empty(0, np.int64)
 _NATS = 2.5
 
 
@@ -44,7 +41,6 @@ class OutlierModel(Stateful, stored_as="outlier-model"):
 
     def __init__(self, sample: Rows, rng: np.random.Generator) -> None:
         self.profile = Profile(sample)
-        self._is_number = np.arange(len(self.profile.fields)) < len(self.profile.number_names)
         x = self.profile.position(sample)
         self._draw(x, np.arange(len(x)), _DRAWN_ROWS // 2, rng)
         least_odd = self._distance(x, self.drawn).argsort(kind="stable")
@@ -61,46 +57,30 @@ class OutlierModel(Stateful, stored_as="outlier-model"):
 
     def measure(self, rows: Rows) -> Measured:
         seen = self.profile.departures(rows)
-        distance = self._distance(seen.x, np.full(len(self.drawn), -1))
+        distance = self._distance(seen.x, _NOBODY)
         return Measured(seen, distance, self._combine(self._measures(seen, distance)))
 
     def nearest_ordinary(self, x: np.ndarray) -> np.ndarray:
         """For each row, its place in `drawn`."""
-        nobody = np.full(len(self.drawn), -1)
-        return nearest_in_groups(x, self.drawn_x, self.profile.mismatch, len(nobody), nobody).argmin(axis=1)
-
-    def field_departures(self, seen: Departures) -> np.ndarray:
-        """How far each field is from usual, with a rare or missing value put in the units of a number."""
-        return np.fmax(np.abs(seen.x) * self._is_number, self._rarities(seen))
-
-    def _rarities(self, seen: Departures) -> np.ndarray:
-        is_word_or_gap = np.isnan(seen.x) | ~self._is_number
-        return _UNITS_A_NAT * np.maximum(seen.surprises - _PLAIN_SURPRISE, 0) * is_word_or_gap
+        return nearest_in_groups(x, self.drawn_x, self.profile.mismatch, len(self.drawn), _NOBODY).argmin(
+            axis=1
+        )
 
     def _draw(self, x: np.ndarray, among: np.ndarray, size: int, rng: np.random.Generator) -> None:
         size = min(size, max(len(among) // 4, 2))
         rounds = [rng.permutation(among) for _ in range(-(-size * _DRAWS // len(among)))]
         self.drawn = np.concatenate(rounds)[: size * _DRAWS]
-        self.drawn_x = np.ascontiguousarray(np.nan_to_num(x[self.drawn].T))
+        self.drawn_x = _as_lines(x[self.drawn])
 
     def _distance(self, x: np.ndarray, selves: np.ndarray) -> np.ndarray:
         nearest = nearest_in_groups(x, self.drawn_x, self.profile.mismatch, _DRAWS, selves)
-        # In a sample of a row or two, a draw may hold nothing but the row itself.
-        nearest[np.isinf(nearest)] = 0
-        return nearest.mean(axis=1, dtype=np.float64)
+        return np.einsum("ij->i", nearest).astype(np.float64) / _DRAWS
 
     def _measures(self, seen: Departures, distance: np.ndarray) -> np.ndarray:
-        measures = np.empty((len(distance), 3))
-        rarest = self._rarities(seen).max(axis=1, initial=0)
-        furthest = np.fmax.reduce(np.abs(seen.x[:, : len(self.profile.number_names)]), axis=1, initial=0)
-        measures[:, 0] = np.hypot(distance, rarest) + 0.02
-        measures[:, 1] = seen.surprises.sum(axis=1, dtype=np.float64) + 0.5
-        measures[:, 2] = np.maximum(furthest, rarest) + 0.1
-        return np.log(measures)
+        return log_measures(seen.x, seen.surprises, len(self.profile.number_names), distance)
 
     def _combine(self, measures: np.ndarray) -> np.ndarray:
-        standard = (measures - self.centre) * (_SHARPNESS / self.spread)
-        return _NATS * np.arcsinh(np.logaddexp.reduce(standard, axis=1) / _SHARPNESS)
+        return _NATS * np.arcsinh(soft_maximum(measures, self.centre, self.spread))
 
 
 def _handicaps(surprises: np.ndarray) -> np.ndarray:
@@ -114,7 +94,12 @@ def _handicaps(surprises: np.ndarray) -> np.ndarray:
     return np.array([0, of_sum, _FIELD_HANDICAP + _NARROW_HANDICAP / max(surprises.shape[1], 10)])
 
 
+def _as_lines(x: np.ndarray) -> np.ndarray:
+    """A line for each column, with the median for a missing number."""
+    return np.ascontiguousarray(np.where(np.isnan(x), np.float32(0), x).T)
+
+
 def distances(x: np.ndarray, others: np.ndarray, mismatch: np.ndarray) -> np.ndarray:
     """From each row to each of the others."""
-    lines = np.ascontiguousarray(np.nan_to_num(others.T))
-    return nearest_in_groups(np.ascontiguousarray(x), lines, mismatch, len(others), np.full(len(others), -1))
+    lines = _as_lines(others)
+    return nearest_in_groups(np.ascontiguousarray(x), lines, mismatch, len(others), _NOBODY)

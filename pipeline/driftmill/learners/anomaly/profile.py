@@ -36,7 +36,7 @@ class Profile(Stateful, stored_as="anomaly-profile"):
         self.present = len(rows) - np.isnan(self.ordered).sum(axis=1)
         self.logs = np.log1p(np.arange(len(rows) + 1))
         self.centre, self.unit = _centre_and_range(self.ordered)
-        self.unit = np.where(self.unit > 0, self.unit, self._unit_of_narrow_columns())
+        self.unit[self.unit == 0] = self._unit_of_narrow_columns(self.unit == 0)
 
         self.category_names = _without_texts(rows, is_alone=not self.number_names)
         self.codes: list[dict[str | None, int]] = []
@@ -91,12 +91,13 @@ class Profile(Stateful, stored_as="anomaly-profile"):
             return self.ordered.item(column, self.present[column] // 2)
         return next(iter(self.codes[column - len(self.number_names)]), None)
 
-    def _unit_of_narrow_columns(self) -> np.ndarray:
+    def _unit_of_narrow_columns(self, which: np.ndarray) -> np.ndarray:
         """For columns in which most rows hold one value."""
+        centre = self.centre[which]
         with np.errstate(all="ignore"):
-            squares = np.nan_to_num(self.ordered - self.centre[:, None], posinf=np.inf) ** 2
-            unit = _NARROW_UNIT * np.sqrt(squares.sum(axis=1) / self.present)
-        constant = _CONSTANT_UNIT * np.where(self.centre == 0, 10.0, abs(self.centre))
+            squares = np.fmax((self.ordered[which] - centre[:, None]) ** 2, 0)
+            unit = _NARROW_UNIT * np.sqrt(squares.sum(axis=1) / self.present[which])
+        constant = _CONSTANT_UNIT * np.where(centre == 0, 10.0, abs(centre))
         return np.where((unit > 0) & np.isfinite(unit), unit, np.maximum(constant, 1e-300))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from driftmill.learners.anomaly import context_columns
+from driftmill.learners.anomaly.kernels import field_weights
 from driftmill.learners.anomaly.outliers import OutlierModel
 from driftmill.learners.anomaly.profile import Departures
 from driftmill.rows import Rows
@@ -25,24 +26,22 @@ def reasons(
     """
     profile, numbers = model.profile, len(model.profile.number_names)
     nearest = model.nearest_ordinary(seen.x)
-    gaps = np.fmax(np.abs(seen.x - model.drawn_x[:, nearest].T), 0)
-    gaps[:, numbers:] = (gaps[:, numbers:] > 0) * profile.mismatch
-    weights = gaps + model.field_departures(seen) + 0.1 * seen.surprises
-    weights *= np.maximum(oddness, 1)[:, None] / weights.max(axis=1, keepdims=True, initial=1e-9)
-    context_names = context_columns.surprise_names(rows)
-    weights = np.hstack([weights, context_columns.surprises(rows, context_names)])
-
-    fields, peers = profile.fields, sample[model.drawn[nearest]]
-    values = profile.numbers(rows), profile.categories(rows)
-    peer_values = profile.numbers(peers), profile.categories(peers)
+    peers_x = np.ascontiguousarray(model.drawn_x.T[nearest])
+    weights = field_weights(seen.x, seen.surprises, peers_x, profile.mismatch, oddness.copy())
+    if context_names := context_columns.surprise_names(rows):
+        weights = np.hstack([weights, context_columns.surprises(rows, context_names)])
+    fields, peers = profile.fields, model.drawn[nearest].tolist()
 
     def reason(row: int, column: int) -> dict[str, Any]:
         if column >= len(fields):
             return _reason(*context_columns.value_and_usual(rows, row, context_names[column - len(fields)]))
-        kind, place = (0, column) if column < numbers else (1, column - numbers)
-        value, peer = values[kind].item(row, place), peer_values[kind].item(row, place)
-        is_common = seen.surprises.item(row, column) < _OUTSIDE_DECILES and peer != value and peer == peer
-        return _reason(fields[column], value, peer if is_common else profile.usual(column))
+        field, is_number = fields[column], column < numbers
+        value = _cell(rows, row, field, is_number)
+        if seen.surprises.item(row, column) < _OUTSIDE_DECILES:
+            peer = _cell(sample, peers[row], field, is_number)
+            if peer is not None and peer != value:
+                return _reason(field, value, peer)
+        return _reason(field, value, profile.usual(column))
 
     found = []
     for row, columns in enumerate(np.argsort(-weights, axis=1, kind="stable")[:, :_MOST_REASONS].tolist()):
@@ -50,6 +49,11 @@ def reasons(
         given = [reason(row, column) for column in columns if weights.item(row, column) >= least]
         found.append([each for each in given if each["value"] != each["usual"]] or given[:1])
     return found
+
+
+def _cell(rows: Rows, row: int, field: str, is_number: bool) -> Any:
+    names, matrix = (rows.number_names, rows.numbers) if is_number else (rows.category_names, rows.categories)
+    return _plain(matrix.item(row, names.index(field))) if field in names else None
 
 
 def _reason(field: str, value: Any, usual: Any) -> dict[str, Any]:
