@@ -13,13 +13,15 @@ from driftmill.state import Stateful
 MOST_ANSWERS = 256
 BACKGROUND_ROWS = 128
 _BACKGROUND_WEIGHT = 0.3
+_TRUSTED_ODDNESS = 3.0
+"""An unanswered row that is odder than this may well be an anomaly."""
 _EVEN_ODDS = 5.0
 _FIELD_PRIOR = 1.0
 _KIND_PRIOR = 3.0
-_KIND_REACH = 1.2
-_TWIN_REACH = 0.6
+_KIND_REACH = 0.8
+_TWIN_REACH = 0.5
 _SUSPECT_REACH = 2.0
-_QUIET, _LIFTED = 2.0, 9.0
+_QUIET, _LIFTED = 3.0, 9.0
 _STEPS = 5
 _MOST_FIELDS = 64
 
@@ -92,11 +94,12 @@ class Feedback(Stateful, stored_as="anomaly-feedback"):
         is_suspect = is_anomaly[gaps.argmin(axis=1)] & (
             gaps.min(axis=1) < _SUSPECT_REACH * _reach(background)
         )
+        trust = _BACKGROUND_WEIGHT * expit(_TRUSTED_ODDNESS - background.oddness)
         self.weights = _fit_logistic(
             features.astype(np.float64),
             np.concatenate([answered.oddness, background.oddness]) - _EVEN_ODDS,
             np.append(is_anomaly, np.zeros(len(background.x))),
-            np.append(np.ones(len(is_anomaly)), np.where(is_suspect, 1e-3, _BACKGROUND_WEIGHT)),
+            np.append(np.ones(len(is_anomaly)), np.where(is_suspect, 0, trust) + 1e-3),
         )
 
     def adjust(self, kinds: Kinds) -> tuple[np.ndarray, np.ndarray]:
