@@ -74,6 +74,11 @@ class Misfits(Stateful, stored_as="misfits"):
         self.known_names = (rows.number_names, rows.category_names) if is_known else ()
 
 
+def _growth(encoder: Encoder) -> int:
+    """By how much the rows grow between early refits. Strings alone have no scale to get better."""
+    return 8 if not encoder.number_names and encoder.is_only_sparse else 2
+
+
 class RefitPolicy(Stateful, stored_as="refit-policy"):
     """A refit voids what a learner has accumulated, so it is frequent only while memory holds every row."""
 
@@ -87,7 +92,7 @@ class RefitPolicy(Stateful, stored_as="refit-policy"):
     def is_due(self, encoder: Encoder, rows: Rows, x: np.ndarray) -> bool:
         """Takes note of rows about to be learned, and says whether to refit on them first."""
         seen = self.seen + len(rows)
-        if 2 * self.fitted_at <= seen <= self.memory_rows:
+        if _growth(encoder) * self.fitted_at <= seen <= self.memory_rows:
             return True
         self.misfits = self.misfits or Misfits(encoder)
         age = seen - self.fitted_at
