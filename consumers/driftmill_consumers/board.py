@@ -3,12 +3,13 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
-from driftmill.events import DriftEvent, Status
+from driftmill.events import Alert, DriftEvent, Status
 from driftmill_consumers.summary import Summary, summarise
 
 STATUSES_KEPT = 400
 """For each operator and partition."""
 DRIFTS_KEPT = 2000
+ALERTS_KEPT = 2000
 
 
 @dataclass
@@ -24,9 +25,17 @@ class Board:
     def __init__(self, whole: bool = False) -> None:
         self.whole = whole
         self.drifts: deque[DriftEvent] = deque(maxlen=DRIFTS_KEPT)
+        self.alerts: dict[str, Alert] = {}
+        """The last message of each, by key; the latest to change comes last."""
         self._series: dict[tuple[str, int], _Series] = defaultdict(_Series)
 
-    def add(self, event: Status | DriftEvent) -> None:
+    def add(self, event: Status | DriftEvent | Alert) -> None:
+        if isinstance(event, Alert):
+            self.alerts.pop(event.alert, None)
+            self.alerts[event.alert] = event
+            if len(self.alerts) > ALERTS_KEPT:
+                del self.alerts[next(iter(self.alerts))]
+            return
         if isinstance(event, DriftEvent):
             self.drifts.append(event)
             return

@@ -6,7 +6,8 @@ import numpy as np
 from rich.table import Table
 from rich.text import Text
 
-from driftmill.events import ALARM_KINDS, DriftEvent
+from driftmill.alerts.text import headline, reason_lines, span
+from driftmill.events import ALARM_KINDS, Alert, DriftEvent
 from driftmill.text import printable
 
 COLOURS = ("cyan", "magenta", "green", "blue", "yellow")
@@ -64,6 +65,11 @@ def strip(name: str, cells: str, colour: str) -> Text:
 def axis(edges: np.ndarray) -> Text:
     first, final = f"record {edges[0]:,.0f}", f"{edges[-1]:,.0f}"
     return plain(" " * GUTTER + first + final.rjust(len(edges) - 1 - len(first)), "dim")
+
+
+def alert_lines(alert: Alert) -> list[Text]:
+    title = plain(f"! {headline(alert)}, {span(alert)}", "bold red" if alert.urgent else "yellow")
+    return [title, *(plain(f"    {line}") for line in reason_lines(alert.because))]
 
 
 def describe(event: DriftEvent, position: int) -> Text:

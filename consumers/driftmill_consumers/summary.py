@@ -39,6 +39,8 @@ class Summary:
     """Numbers that enough predictions hold, on all partitions together; None for a classifier."""
     cluster_profiles: dict[int, list[ClusterProfile]]
     """By partition."""
+    flagged: int | None
+    """None for a learner that raises no alerts."""
     takes_labels: bool
     waiting: list[str]
     """What holds up any of its workers."""
@@ -47,6 +49,10 @@ class Summary:
     times: np.ndarray
     curves: dict[str, np.ndarray]
     """Some of the counts, as they stood at each of the times."""
+
+    @property
+    def flagged_share(self) -> float:
+        return (self.flagged or 0) / max(self.counts["predictions"], 1)
 
     def position(self, event: DriftEvent) -> int:
         """An event's place in the whole stream, of which each partition sees an even share."""
@@ -85,6 +91,7 @@ def summarise(history: Sequence[Status]) -> Summary:
         lag=sum(status.lag for status in latest),
         clusters=_count_clusters(latest),
         cluster_profiles={s.partition: s.cluster_profiles for s in latest if s.cluster_profiles},
+        flagged=None if history[-1].flagged is None else sum(status.flagged or 0 for status in latest),
         takes_labels=history[-1].takes_labels,
         waiting=sorted({cause for status in latest for cause in status.waiting}),
         warnings=max((status.warnings for status in latest), key=len),

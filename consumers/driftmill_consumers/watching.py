@@ -1,7 +1,7 @@
 """The live view of a pipeline."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from driftmill.events import ALARM_KINDS, DriftEvent
+from driftmill.events import ALARM_KINDS, Alert, DriftEvent
 from driftmill.text import printable
 from driftmill_consumers import drawing
 from driftmill_consumers.dead_letters import DeadLetters
@@ -20,6 +20,7 @@ from driftmill_consumers.summary import Summary, percent
 _RATE_SECONDS = 5.0
 _IDLE_SECONDS = 10.0
 _LISTED_EVENTS = 3
+_LISTED_ALERTS = 3
 _LISTED_CAUSES = 5
 _LISTED_WARNINGS = 3
 _NOTE = "Scored on unasked and randomly requested labels only; chosen ones are biased."
@@ -33,6 +34,7 @@ def view(
     width: int,
     height: int,
     dead_letters: DeadLetters | None = None,
+    alerts: Collection[Alert] = (),
 ) -> RenderableType:
     title = plain(f"Pipeline {name}", "bold")
     troubles = _troubles(summaries, dead_letters, width)
@@ -42,7 +44,7 @@ def view(
             *troubles,
             Text("No operator has reported in the last day. Are a worker and records there?"),
         )
-    first, by_name = summaries[0], {summary.operator: summary for summary in summaries}
+    by_name = {summary.operator: summary for summary in summaries}
     title.append(f"   {_activity(summaries, now)}", "not bold")
     events = sorted((event for event in drifts if event.operator in by_name), key=lambda event: event.time)
     # A clusterer's frequent notices must not crowd out the alarms.
@@ -50,20 +52,23 @@ def view(
     notices = [event for event in events if event.kind not in ALARM_KINDS][-1:]
     latest = sorted([*alarms, *notices][-_LISTED_EVENTS:], key=lambda event: event.time)
     listed = [drawing.describe(event, by_name[event.operator].position(event)) for event in latest]
-    head: list[RenderableType] = [
-        title,
-        plain(_labels(summaries)),
-        *troubles,
-        "",
-        _scores(summaries),
-        Text(_NOTE, "dim"),
-    ]
-    lines = int(np.clip(height - len(summaries) - len(troubles) - 17, 3, 10))
-    return Group(*head, *_history(first, events, width, lines), *listed)
+    head: list[RenderableType] = [title, plain(_labels(summaries)), *troubles]
+    scored = [summary for summary in summaries if summary.flagged is None]
+    if flagging := [summary for summary in summaries if summary.flagged is not None]:
+        room = _LISTED_ALERTS if scored else max((height - len(troubles) - len(flagging) - 9) // 4, 1)
+        head += ["", _flags(flagging, alerts), *_newest(alerts, room)]
+    if not scored:
+        return Group(*head, *listed)
+    head += ["", _scores(scored), Text(_NOTE, "dim")]
+    lines = int(np.clip(height - len(summaries) - len(head) - 12, 3, 10))
+    return Group(*head, *_history(scored[0], events, width, lines), *listed)
 
 
 def figures(
-    summaries: list[Summary], drifts: Sequence[DriftEvent], dead_letters: DeadLetters | None = None
+    summaries: list[Summary],
+    drifts: Sequence[DriftEvent],
+    dead_letters: DeadLetters | None = None,
+    alerts: Collection[Alert] = (),
 ) -> dict[str, Any]:
     """The same as one JSON object."""
     operators = {
@@ -77,6 +82,7 @@ def figures(
             "lag": summary.lag,
             "waiting": summary.waiting,
             "warnings": summary.warnings,
+            "flagged": summary.flagged,
             "clusters": summary.clusters,
             "cluster_profiles": summary.cluster_profiles,
         }
@@ -87,7 +93,9 @@ def figures(
         if dead_letters
         else {}
     )
-    return msgspec.to_builtins({"operators": operators, "drifts": list(drifts), **refused})
+    return msgspec.to_builtins(
+        {"operators": operators, "drifts": list(drifts), "alerts": list(alerts), **refused}
+    )
 
 
 def _troubles(summaries: list[Summary], dead_letters: DeadLetters | None, width: int) -> list[Text]:
@@ -135,6 +143,23 @@ def _labels(summaries: list[Summary]) -> str:
     asked, expired = (sum(s.counts[f"labels_{fate}"] for s in summaries) for fate in ("requested", "expired"))
     waiting = sum(summary.pending for summary in summaries)
     return f"Labels: {learned:,} learned, {asked:,} requested, {waiting:,} waiting, {expired:,} expired"
+
+
+def _flags(summaries: list[Summary], alerts: Collection[Alert]) -> Table:
+    rows: list[list[Text | str]] = []
+    for summary in summaries:
+        own = [alert for alert in alerts if alert.operator == summary.operator]
+        counts = len(own), sum(alert.urgent for alert in own), summary.counts["drifts"]
+        flagged = f"{summary.counts['predictions']:,}", f"{summary.flagged:,}", percent(summary.flagged_share)
+        rows.append([plain(summary.operator, COLOURS[0]), *flagged, *(f"{count:,}" for count in counts)])
+    headings = ["operator", "predicted", "flagged", "share", "recent alerts", "urgent", "drift alarms"]
+    return drawing.scoreboard(headings, rows)
+
+
+def _newest(alerts: Collection[Alert], most: int) -> list[Text]:
+    """Minor ones must not crowd out the urgent."""
+    chosen = sorted(alerts, key=lambda alert: (alert.urgent, alert.last), reverse=True)[:most]
+    return [line for alert in chosen for line in drawing.alert_lines(alert)]
 
 
 def _scores(summaries: list[Summary]) -> Table:

@@ -170,6 +170,8 @@ class Status(Struct, kw_only=True):
     """Predictions by number, of the commonest numbers."""
     cluster_profiles: list[ClusterProfile] = field(default_factory=list)
     """Of the largest clusters."""
+    flagged: int | None = None
+    """Records flagged; None for a learner that raises no alerts."""
     lag: int = 0
     """Log entries not yet read."""
     waiting: list[str] = field(default_factory=list)

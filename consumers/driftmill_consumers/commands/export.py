@@ -22,7 +22,7 @@ from driftmill_consumers.stopping import stop_when_convenient
 @click.option("--follow", is_flag=True, help="Go on as new messages come, until stopped.")
 @json_option
 def export(config: Config, directory: Path, file_format: str | None, follow: bool, as_json: bool) -> None:
-    """Copy predictions and drift events into files.
+    """Copy predictions, drift events and alerts into files.
 
     Run again on the same DIRECTORY, it adds what is new, with no gap and no repeat, even after a crash.
     """
@@ -33,8 +33,10 @@ def export(config: Config, directory: Path, file_format: str | None, follow: boo
     if added["unreadable"]:
         click.echo(f"Passed over {added['unreadable']:,} messages that no operator wrote.", err=True)
     if as_json:
-        click.echo(json.dumps({kind: added[kind] for kind in ("predictions", "drift", "unreadable")}))
+        click.echo(json.dumps(dict.fromkeys(("predictions", "drift", "unreadable"), 0) | added))
     else:
+        alerts = f", {added['alerts']:,} alert messages" if added["alerts"] else ""
         click.echo(
-            f"Added {added['predictions']:,} predictions and {added['drift']:,} drift events to {directory}"
+            f"Added {added['predictions']:,} predictions{alerts} "
+            f"and {added['drift']:,} drift events to {directory}"
         )

@@ -27,5 +27,5 @@ def report(config: Config, page: Path) -> None:
         board = Follower(reader, whole=True).board
     if not (histories := board.histories()):
         raise UserError(f"no operator of {config.name} has reported in the last day; is a worker running?")
-    write_report(page, f"Pipeline {config.name}", histories, list(board.drifts))
+    write_report(page, f"Pipeline {config.name}", histories, list(board.drifts), board.alerts.values())
     click.echo(f"Wrote {page}")

@@ -15,7 +15,7 @@ from driftmill_consumers.stopping import stop_at_once
 @pipeline_options
 @json_option
 def watch(config: Config, as_json: bool) -> None:
-    """Show a pipeline's accuracy, labels, drift and dead letters, live.
+    """Show a pipeline's alerts, accuracy, labels, drift and dead letters, live.
 
     Into a pipe or a file it prints the view once and ends.
     """
@@ -35,13 +35,15 @@ def _watch(config: Config, as_json: bool) -> None:
     console = Console()
     with Reader(config) as reader:
         follower = Follower(reader, dead_letters=True)
-        board, refused = follower.board, follower.dead_letters
+        board, refused, alerts = follower.board, follower.dead_letters, follower.board.alerts.values()
 
         def current() -> RenderableType:
-            return view(config.name, board.summaries(), board.drifts, time.time(), *console.size, refused)
+            return view(
+                config.name, board.summaries(), board.drifts, time.time(), *console.size, refused, alerts
+            )
 
         if as_json:
-            click.echo(json.dumps(figures(board.summaries(), board.drifts, refused)))
+            click.echo(json.dumps(figures(board.summaries(), board.drifts, refused, alerts)))
         elif not console.is_interactive:
             console.print(current())
         else:

@@ -1,15 +1,17 @@
-"""Copies predictions and drift events from their topics into files."""
+"""Copies predictions, drift events and alerts from their topics into files."""
 
+import contextlib
 import functools
 import time
 from collections import Counter
 from pathlib import Path
 
+import msgspec
 from confluent_kafka import KafkaException, Message, TopicCollection
 
 from driftmill.config import Config
 from driftmill.errors import UserError
-from driftmill.events import DriftEvent
+from driftmill.events import Alert, DriftEvent
 from driftmill.kafka.connection import REACH_SECONDS
 from driftmill.wire.predictions import decode_predictions
 from driftmill_consumers.export.files import Row, prediction_row
@@ -24,11 +26,15 @@ _ARROW_MESSAGES = 50
 
 
 def export(config: Config, path: Path, file_format: str | None, follow: bool, stop: Stop) -> Counter[str]:
-    """Counts what it added: "predictions", "drift", and "unreadable" messages that were neither."""
+    """Counts what it added: "predictions", "drift", "alerts", and "unreadable" for other messages."""
     names = config.topic_names()
     kinds = {names.predictions: "predictions", names.drift: "drift"}
     with Reader(config, refuse_gaps=True) as reader:
         reader.require(*kinds)
+        # Only some pipelines have it.
+        with contextlib.suppress(UserError):
+            reader.require(names.alerts)
+            kinds[names.alerts] = "alerts"
         sources = {kind: Source(topic, _topic_id(reader, topic)) for topic, kind in kinds.items()}
         with Folder(path, file_format, sources) as folder:
             for source in folder.state.sources.values():
@@ -56,7 +62,7 @@ def _gather(
             break
         for message in reader.poll(0.2, most):
             kind = kinds[message.topic() or ""]
-            found = _predictions(message) if kind == "predictions" else _drift(message)
+            found = _READERS[kind](message)
             if found is None:
                 added["unreadable"] += 1
             else:
@@ -79,6 +85,14 @@ def _drift(message: Message) -> list[Row] | None:
         return None
     when = round(event.time * 1000)
     return [(when, event.operator, event.partition, event.row, event.kind, event.features, event.detail)]
+
+
+def _alert(message: Message) -> list[Row] | None:
+    alert = decode(message, Alert)
+    return None if alert is None else [(message.timestamp()[1], *msgspec.structs.astuple(alert))]
+
+
+_READERS = {"predictions": _predictions, "drift": _drift, "alerts": _alert}
 
 
 def _resume(source: Source, place: Place, low: int, high: int) -> int:

@@ -30,6 +30,21 @@ SCHEMAS = {
             "confidence": pa.float64(),
         }
     ),
+    "alerts": pa.schema(
+        {
+            "time": _TIME,
+            "alert": pa.string(),
+            "operator": pa.string(),
+            "entity": pa.string(),
+            "count": pa.int64(),
+            "first": pa.float64(),
+            "last": pa.float64(),
+            "score": pa.float64(),
+            "because": pa.string(),
+            "ids": pa.string(),
+            "urgent": pa.bool_(),
+        }
+    ),
     "drift": pa.schema(
         {
             "time": _TIME,

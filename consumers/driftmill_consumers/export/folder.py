@@ -13,6 +13,7 @@ from typing import BinaryIO, Literal, Self
 
 import msgspec
 
+from driftmill.config import OPTIONAL_TOPICS
 from driftmill.errors import UserError
 from driftmill_consumers.export.files import Row, write_part
 
@@ -85,7 +86,12 @@ class Folder:
             raise UserError(f"{self.path / STATE_FILE} is damaged or of a newer version: {error}") from error
         if file_format not in (None, state.format):
             raise UserError(f"{self.path} holds {state.format}; export {file_format} to a new directory")
+        for kind in state.sources.keys() - sources.keys():
+            raise UserError(f"{self.path} holds {kind}, whose topic is gone; export to a new directory")
         for kind, source in sources.items():
+            # A pipeline may have gained such a topic since.
+            if kind in OPTIONAL_TOPICS:
+                state.sources.setdefault(kind, source)
             saved = state.sources.get(kind)
             if saved is None or (saved.topic, saved.topic_id) != (source.topic, source.topic_id):
                 raise UserError(

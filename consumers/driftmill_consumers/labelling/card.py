@@ -11,7 +11,8 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
-from driftmill.events import LabelRequest
+from driftmill.alerts.text import reason_lines
+from driftmill.events import LabelRequest, Reasons
 from driftmill.rows import as_text
 from driftmill.text import printable
 from driftmill_consumers.drawing import plain
@@ -26,6 +27,7 @@ _REASONS = {
     "nearest": "it is typical of a group of records",
     "search": "it may belong to a rare class",
     "novel": "it is unlike the labelled records",
+    "top": "it is among the oddest records",
     "drift": "the stream has just changed",
 }
 
@@ -33,6 +35,8 @@ _REASONS = {
 def card(request: LabelRequest, menu: Menu, waiting: int, width: int, height: int) -> RenderableType:
     fields = _record_fields(request)
     why: list[RenderableType] = [*_guess(request), *_words(request, width), *_comparison(request, fields)]
+    if request.because:
+        why = [*_oddness(request, request.because, width)]
     # A sentence cannot be labelled from its first few words.
     long = [name for name, value in fields.items() if len(value) > _CELL_WIDTH and " " in value][:_PASSAGES]
     passages = [_passage(name, fields.pop(name), width) for name in long]
@@ -104,6 +108,13 @@ def _guess(request: LabelRequest) -> list[Text]:
         return [Text("The model has no guess yet.")]
     guess = _cut(as_text(request.prediction), _CELL_WIDTH, "bold cyan")
     return [Text.assemble("The model guesses ", guess, f", {request.confidence:.0%} sure.")]
+
+
+def _oddness(request: LabelRequest, because: Reasons, width: int) -> list[Text]:
+    """With no confidence: that of an anomaly is its score, which is no chance of being right."""
+    guess = _cut(as_text(request.prediction or ""), _CELL_WIDTH, "bold cyan")
+    head = Text.assemble("The model calls it ", guess, ". What stands out:")
+    return [head, *(_cut(f"  {line}", width) for line in reason_lines(because))]
 
 
 def _comparison(request: LabelRequest, fields: dict[str, str]) -> list[Table]:

@@ -1,10 +1,12 @@
 """One self-contained HTML page about an evaluation or a live pipeline."""
 
+from collections.abc import Collection
 from importlib.resources import files
 from pathlib import Path
 
 from driftmill.errors import UserError
-from driftmill.events import DriftEvent, Status
+from driftmill.events import Alert, DriftEvent, Status
+from driftmill_consumers.report.alerts import alert_section
 from driftmill_consumers.report.clusters import cluster_section
 from driftmill_consumers.report.markup import Html, tag
 from driftmill_consumers.report.sections import Sections
@@ -17,7 +19,11 @@ _META = Html(
 
 
 def write_report(
-    path: Path | str, title: str, histories: dict[str, list[Status]], drifts: list[DriftEvent]
+    path: Path | str,
+    title: str,
+    histories: dict[str, list[Status]],
+    drifts: list[DriftEvent],
+    alerts: Collection[Alert] = (),
 ) -> None:
     """Takes each operator's statuses over the run, of any partitions. The first operator leads the page."""
     summaries = [summarise(history) for history in histories.values() if history]
@@ -26,6 +32,7 @@ def write_report(
         page = Sections(summaries, drifts)
         parts = [
             page.headline(),
+            alert_section(summaries, alerts),
             page.accuracy(),
             page.comparison(),
             cluster_section(summaries),

@@ -22,6 +22,7 @@ class Sections:
     def __init__(self, summaries: list[Summary], drifts: list[DriftEvent]) -> None:
         self.summaries = summaries
         self.scored = [summary for summary in summaries if summary.total.scored]
+        self.compared = [summary for summary in summaries if summary.flagged is None]
         self.by_name = {summary.operator: summary for summary in summaries}
         self.colours = {name: _COLOURS[place % len(_COLOURS)] for place, name in enumerate(self.by_name)}
         self.drifts = sorted((e for e in drifts if e.operator in self.by_name), key=self._position)
@@ -38,6 +39,8 @@ class Sections:
 
     def accuracy(self) -> Html:
         title = "Accuracy over time"
+        if not self.compared:
+            return _NOTHING
         if not self.scored:
             return _section(title, f"No label has been scored. {ESTIMATE_NOTE}")
         first = self.scored[0]
@@ -57,9 +60,11 @@ class Sections:
         return _section(title, note, self._chart(title, lines, height=3.0))
 
     def comparison(self) -> Html:
+        if not self.compared:
+            return _NOTHING
         headings = ["Operator", "Accuracy", "Lately", "Balanced", "G-mean", "Kappa", "Scored", "Alarms"]
         rows = []
-        for summary in self.summaries:
+        for summary in self.compared:
             total, name = summary.total, self._name(summary)
             shares = (total.accuracy, summary.recent.accuracy, total.balanced_accuracy, total.g_mean)
             kappa = "-" if total.kappa is None else f"{total.kappa:.3f}"

@@ -19,6 +19,9 @@ def headline(alert: Alert) -> str:
 
 
 def span(alert: Alert) -> str:
+    # Row numbers, which stand in for the times of a file with none, are whole.
+    if isinstance(alert.first, int):
+        return f"rows {alert.first} to {alert.last}" if alert.first < alert.last else f"row {alert.first}"
     first, last = _moment(alert.first), _moment(alert.last)
     if first == last:
         return f"{first} UTC"
@@ -27,7 +30,8 @@ def span(alert: Alert) -> str:
 
 def reason_lines(because: Reasons) -> list[str]:
     return [
-        f"{each['field']} is {_value(each['value'])}, usually {_value(each['usual'])}" for each in because
+        f"{each.get('field')} is {_value(each.get('value'))}, usually {_value(each.get('usual'))}"
+        for each in because
     ]
 
 

@@ -103,6 +103,7 @@ class AnomalyDetection(Task, stored_as="anomaly-detection"):
             request.prediction = _VERDICTS[1] if request.prediction else NormalLabels(self.normal).example
 
     def report(self, status: Status, model: Model) -> None:
+        status.flagged = int(self.predicted[1])
         status.predicted = _by_verdict(self.predicted)
         status.confusion = {
             verdict: _by_verdict(counts)

@@ -110,9 +110,10 @@ class Evaluation:
     def write_report(self, path: Path) -> None:
         histories = {trial.operator.name: trial.history for trial in self.trials}
         alarms = [alarm for trial in self.trials for alarm in trial.alarms]
+        alerts = [alert for trial in self.trials for alert in trial.alerts.values()]
         # The page is a consumer's, and producers import none.
         write = entry_points(group="driftmill.reports")["html"].load()
-        write(path, Path(self.source.name).name, histories, alarms)
+        write(path, Path(self.source.name).name, histories, alarms, alerts)
 
     def _batches(self) -> Iterator[Batch]:
         context = Context(self.source.fields.entities)
