@@ -37,7 +37,8 @@ def operator(learner="randpg", partition=0, partitions=1, **settings):
 
 def merged(outputs):
     outputs = list(outputs)
-    return Output(**{name: [x for each in outputs for x in getattr(each, name)] for name in vars(Output())})
+    names = vars(Output()).keys() - {"result"}
+    return Output(**{name: [x for each in outputs for x in getattr(each, name)] for name in names})
 
 
 def played(op, batch, all_labels=True, delay=0):

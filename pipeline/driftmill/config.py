@@ -17,7 +17,7 @@ DEFAULT_CHUNK = 100
 DEFAULT_LABEL_BUDGET = 0.05
 DEFAULT_PENDING_ROWS = 100_000
 MOST_ENTITIES = 4
-OPTIONAL_TOPICS = ("alerts",)
+OPTIONAL_TOPICS = ("alerts", "control", "outcomes", "decisions")
 """Keys of `Topics` that only some pipelines have."""
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?")
@@ -78,6 +78,9 @@ class Topics(_Section, frozen=True):
     log: TopicName = ""
     snapshots: TopicName = ""
     alerts: TopicName = ""
+    control: TopicName = ""
+    outcomes: TopicName = ""
+    decisions: TopicName = ""
 
 
 class Security(_Section, frozen=True):
@@ -129,6 +132,13 @@ class Config(_Section, frozen=True):
     exactly_once: bool = True
     prediction_format: Literal["json", "arrow"] = "json"
     probabilities: bool = False
+    champion: Name | None = None
+    """The operator whose predictions are the decisions, until another is promoted."""
+    auto_promote: bool = False
+    history: bool = True
+    """Whether model versions are kept, to roll back to."""
+    history_seconds: Seconds = 3600.0
+    """Between two versions, once the pipeline is no longer young."""
     schema_registry: str | None = None
     fields: Fields = Fields()
     topics: Topics = Topics()

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from driftmill.commands import Command, decode_command
 from driftmill.rows import Batch, Id, Label, Selection
 from driftmill.state import Stateful
 
@@ -93,4 +95,30 @@ class Tick(Stateful, stored_as="tick"):
     """Whether the stream has gone quiet, so that an open chunk should close."""
 
 
-Entry = Records | Labels | Asked | Labelled | Tick
+@dataclass(eq=False)
+class Control(Stateful, stored_as="control"):
+    """A command. Every partition gets the same ones, in the same order."""
+
+    time: float
+    text: str
+    """The command's JSON, which has a version of its own."""
+    model_version: int = 0
+    """If not 0, every operator first saves its model under this number."""
+
+    @cached_property
+    def command(self) -> Command:
+        return decode_command(self.text.encode())
+
+
+@dataclass(eq=False)
+class PairedLosses(Stateful, stored_as="paired-losses"):
+    """How two operators did on the same rows of one partition."""
+
+    time: float
+    champion: str
+    challenger: str
+    losses: np.ndarray
+    """A row for each label: the champion's loss, then the challenger's."""
+
+
+Entry = Records | Labels | Asked | Labelled | Tick | Control | PairedLosses

@@ -7,6 +7,7 @@ import numpy as np
 
 from driftmill.active.requester import LabelRequester
 from driftmill.chunks import LabelledBatch, OpenChunk
+from driftmill.commands import Result
 from driftmill.config import DEFAULT_CHUNK, DEFAULT_PENDING_ROWS, OperatorConfig
 from driftmill.drift.adaptation import Adaptation
 from driftmill.drift.label_order import LabelOrder, in_stream_order
@@ -17,7 +18,7 @@ from driftmill.learners.base import Learner
 from driftmill.learners.registry import make_learner
 from driftmill.model.context_view import with_context, without_context
 from driftmill.model.inference import Inference, Notice
-from driftmill.rows import Batch, Id, Label, texts
+from driftmill.rows import Batch, Id, Label, objects, texts
 from driftmill.state import Stateful
 from driftmill.tasks.base import Predictions, Predictor
 from driftmill.tasks.sent import SentPredictions
@@ -39,6 +40,10 @@ class Output(Predictions):
     """To be appended to this partition of the log."""
     refused: list[tuple[Id, Label]] = field(default_factory=list)
     """Labels that the task cannot use, for its `refusal_cause`."""
+    scored: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
+    """The ids and targets of fair labels, with the guesses that were sent for them."""
+    result: Result | None = None
+    """Of a command that concerned this operator."""
 
 
 class Operator(Stateful, stored_as="operator", version=2):
@@ -114,6 +119,22 @@ class Operator(Stateful, stored_as="operator", version=2):
         self.counts["labels_expired"] += self.requester.expire(self.time)
         return output
 
+    def roll_back(self, earlier: Predictor, detail: dict[str, Any], output: Output) -> None:
+        """Goes on with an earlier model. All that was learned since is dropped, the open chunk included."""
+        self._close_chunk(output)
+        earlier.model.succeed(self.model)
+        self.model = earlier.model
+        self.task.roll_back(earlier.task)
+        # The archive's models, and any rival, may have learned what the rollback is meant to undo.
+        self.adaptation, self.order = Adaptation(), LabelOrder()
+        self.monitor.errors.start_afresh()
+        self._announce([Notice("model-rolled-back", detail)], output)
+
+    def losses(self, output: Output) -> tuple[list[str], np.ndarray]:
+        """The ids in `output.scored`, and the loss on each."""
+        ids, targets, guesses = map(np.concatenate, zip(*output.scored, strict=True))
+        return texts(ids.tolist()), self.task.losses(targets, guesses)
+
     def status(self) -> Status:
         status = Status(
             operator=self.name,
@@ -181,7 +202,7 @@ class Operator(Stateful, stored_as="operator", version=2):
             self._refuse(batch[~usable], output)
             labelled, guesses = labelled[usable], None if guesses is None else guesses[usable]
         if guesses is not None and len(guesses):
-            self.open.outcomes.append((labelled.targets.astype(np.float64), guesses))
+            self._score(labelled.batch.ids, labelled.targets.astype(np.float64), guesses, output)
         self.open.add_labels(labelled, are_own=True)
         self.order.add(len(labelled.targets), self.time)
 
@@ -205,7 +226,7 @@ class Operator(Stateful, stored_as="operator", version=2):
                 if are_own:
                     self._refuse(batch[~usable & batch.is_labelled()], output)
             if are_own:
-                self._score_late(labelled)
+                self._score_late(labelled, output)
             self._open_chunk().late_labels += len(batch)
             self.open.add_labels(labelled, are_own)
             if entry.places is None:
@@ -216,12 +237,16 @@ class Operator(Stateful, stored_as="operator", version=2):
             if self.open.late_labels >= self.chunk or not 0 < self.open.records < self.short_chunk:
                 self._close_chunk(output)
 
-    def _score_late(self, labelled: LabelledBatch) -> None:
+    def _score_late(self, labelled: LabelledBatch, output: Output) -> None:
         keys = texts(labelled.batch.ids.tolist())
-        targets, guesses, checks = self.sent.settle(keys, labelled.targets, labelled.fair)
+        due, targets, guesses, checks = self.sent.settle(keys, labelled.targets, labelled.fair)
         if len(targets):
-            self.open.outcomes.append((targets, guesses))
+            self._score(objects(due), targets, guesses, output)
         labelled.fair = labelled.fair | checks
+
+    def _score(self, ids: np.ndarray, targets: np.ndarray, guesses: np.ndarray, output: Output) -> None:
+        self.open.outcomes.append((targets, guesses))
+        output.scored.append((ids, targets, guesses))
 
     def _refuse(self, batch: Batch, output: Output) -> None:
         output.refused += zip(batch.ids.tolist(), batch.labels.tolist(), strict=True)

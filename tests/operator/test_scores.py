@@ -126,7 +126,7 @@ def test_sent_predictions_are_bounded_but_outlast_a_random_request(monkeypatch):
         kept.note_requests(["7"], np.array([True]), np.array([False]))
     assert sum(len(segment.keys) for segment in kept.segments) < 600
     for each in (state.loads(state.dumps(kept)), kept):
-        targets, guesses, _ = each.settle(["7", "8", "4990"], np.array([1, 2, 3]), np.ones(3, bool))
+        _, targets, guesses, _ = each.settle(["7", "8", "4990"], np.array([1, 2, 3]), np.ones(3, bool))
         assert (targets.tolist(), guesses.tolist()) == ([1, 3], [[7], [4990]])
 
 

@@ -8,8 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
+from confluent_kafka import KafkaException
+
 from driftmill import state
-from driftmill.entries import Entry, Records, Tick
+from driftmill.commands import Outcome
+from driftmill.entries import Control, Entry, Records, Tick
 from driftmill.kafka.writes import Writes
 from driftmill.runtime.committer import Commit, Committer
 from driftmill.runtime.compute_lock import COMPUTE_LOCK
@@ -17,6 +21,7 @@ from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.delivery import Delivery
 from driftmill.runtime.recovery import Progress
 from driftmill.wire.saved import Description
+from driftmill.wire.snapshots import SLOTS
 
 _COMMIT_GAP_SECONDS, _BUSY_GAP_SECONDS = 0.05, 0.15
 _BUSY_ROWS_A_SECOND = 15_000
@@ -49,6 +54,7 @@ class Processor:
 
     async def start(self) -> None:
         for each in self._running():
+            self._catch_up_with_sources(each)
             self._context.telemetry.set_failed(each.stage.name, each.stage.partition, False)
             self._go_live_if_due(each, each.offset)
         await self._commit(final=False)
@@ -64,8 +70,12 @@ class Processor:
             return
         with COMPUTE_LOCK:
             began = time.thread_time()
-            self._fold(delivery.decode(), delivery)
+            entry = delivery.decode()
+            if not isinstance(entry, Control):
+                self._fold(entry, delivery)
             self._work += time.thread_time() - began
+        if isinstance(entry, Control):
+            await self._obey(entry, delivery)
         while self._is_reading and (self._next.rows > _UNSENT_ROWS or self._next.entries > _UNSENT_ENTRIES):
             self._room.clear()
             await self._room.wait()
@@ -103,7 +113,61 @@ class Processor:
     def _live(self) -> list[Progress]:
         return [each for each in self._running() if each.is_live]
 
-    def _fold(self, entry: Entry, delivery: Delivery) -> None:
+    def _catch_up_with_sources(self, each: Progress) -> None:
+        first = min((self.stages[name].offset for name in each.stage.sources()), default=0)
+        if first > each.offset:
+            if first > each.emitted:
+                log.warning(
+                    "%s skips offsets %d to %d of log partition %d: its operators went on without it.",
+                    each.stage.name,
+                    each.emitted,
+                    first - 1,
+                    each.stage.partition,
+                )
+            each.offset, each.emitted, each.needs_snapshot = first, max(first, each.emitted), True
+
+    async def _obey(self, entry: Control, delivery: Delivery) -> None:
+        command = entry.command
+        due = [each.stage for each in self._running() if each.offset <= delivery.offset]
+        try:
+            await asyncio.to_thread(lambda: [stage.prepare(command) for stage in due])
+        except KafkaException as error:
+            log.warning("Partition %d could not fetch a model, and reloads: %s", delivery.partition, error)
+            self.committer.is_usable = False
+        if not self._is_reading:
+            return
+        with COMPUTE_LOCK:
+            outputs = self._fold(entry, delivery)
+            live = [
+                each
+                for each in self._live()
+                if each.stage.name in outputs and each.emitted <= delivery.offset
+            ]
+            # Only the schedule's commands have no id.
+            if command.id and live:
+                self._answer(entry, live, outputs)
+
+    def _answer(self, entry: Control, live: list[Progress], outputs: dict[str, Any]) -> None:
+        results = {}
+        for each in live:
+            if result := each.stage.result_of(outputs[each.stage.name]):
+                results[each.stage.name] = result
+                # In the command's own transaction and in every slot, so that no replay has to obey it again:
+                # the version that a rollback took may be gone by then.
+                with self._stopping_on_error(each, each.offset):
+                    for _ in range(SLOTS if result.done else 0):
+                        self._snapshot(each)
+        outcome = Outcome(
+            id=entry.command.id,
+            command=msgspec.to_builtins(entry.command),
+            partition=live[0].stage.partition,
+            time=time.time(),
+            results=results,
+            stopped=[name for name, each in self.stages.items() if each.failure],
+        )
+        self._next.writes.send(self._topics.outcomes, msgspec.json.encode(outcome), outcome.id)
+
+    def _fold(self, entry: Entry, delivery: Delivery) -> dict[str, Any]:
         outputs: dict[str, Any] = {}
         for each in self._running():
             stage = each.stage
@@ -127,6 +191,7 @@ class Processor:
             self._next.rows += len(entry.batch) if isinstance(entry, Records) else 0
             self._next.entries += 1
             self._wake.set()
+        return outputs
 
     def _go_live_if_due(self, each: Progress, reached: int) -> None:
         if not each.is_live and reached >= each.emitted:

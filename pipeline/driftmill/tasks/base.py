@@ -118,6 +118,16 @@ class Task(Stateful):
         """Takes labels that are a fair sample of the stream. Both arrays hold floats."""
         raise NotImplementedError
 
+    def losses(self, targets: np.ndarray, guesses: np.ndarray) -> np.ndarray:
+        """How badly each guess missed, from 0 up. Operators of one task are compared by it."""
+        return (guesses[:, 0] != targets).astype(np.float64)
+
+    def check_rollback(self, earlier: "Task") -> None:
+        """Raises `UserError` if the model of its earlier self would not mean today what it meant then."""
+
+    def roll_back(self, earlier: "Task") -> None:
+        """Takes from its earlier self what belongs to the model of that time. The scores go on."""
+
     def observe_labels(self, labelled: LabelledBatch) -> None:
         """Called once with each chunk's labels, before they are learned."""
 

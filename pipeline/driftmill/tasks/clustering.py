@@ -37,6 +37,10 @@ class Clustering(Task, stored_as="clustering", version=2):
         self.notifier = ClusterNotifier()
         """For a learner that does not announce its own clusters."""
 
+    def roll_back(self, earlier: Task) -> None:
+        assert isinstance(earlier, Clustering)
+        self.census, self.notifier = earlier.census, earlier.notifier
+
     def predict(self, model: Model, rows: Rows, inference: Inference) -> Predictions:
         clusters = [None if cluster < 0 else cluster for cluster in inference.choice.tolist()]
         return Predictions(clusters, inference.confidence.tolist())

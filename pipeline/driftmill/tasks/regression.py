@@ -88,6 +88,14 @@ class Regression(Task, stored_as="regression"):
         self.total = asdict(pool_scores([Score(**self.total), score_numbers(targets, guesses[:, :3])]))
         self.recent = np.vstack([self.recent, np.column_stack([targets, guesses[:, :3]])])[-RECENT_LABELS:]
 
+    def losses(self, targets: np.ndarray, guesses: np.ndarray) -> np.ndarray:
+        return np.abs(targets - guesses[:, 0])
+
+    def roll_back(self, earlier: Task) -> None:
+        assert isinstance(earlier, Regression)
+        self.intervals, self.reference = earlier.intervals, earlier.reference
+        self.tolerance, self.band_edges = earlier.tolerance, earlier.band_edges
+
     def observe_labels(self, labelled: LabelledBatch) -> None:
         self.intervals.note_labels(labelled.targets)
         if labelled.inference.x.size and len(labelled.targets):

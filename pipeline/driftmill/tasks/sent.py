@@ -9,6 +9,7 @@ as of their unasked neighbours have been given a label.
 from collections import deque
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -82,10 +83,10 @@ class SentPredictions(Stateful, stored_as="sent-predictions"):
 
     def settle(
         self, keys: list[str], targets: np.ndarray, fair: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Takes labels. Returns the targets and guesses to score now, and which of the labels are checks."""
+    ) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
+        """Takes labels. Returns the keys, targets and guesses to score now, and which labels are checks."""
         checks = np.zeros(len(keys), bool)
-        pairs: list[tuple[float, np.ndarray | list[float]]] = []
+        scored: list[tuple[Any, ...]] = []
         due: list[tuple[SentSegment, int]] = []
         groups: dict[tuple[SentSegment, int], None] = {}
         for label, (key, target, is_fair) in enumerate(
@@ -106,15 +107,16 @@ class SentPredictions(Stateful, stored_as="sent-predictions"):
                 groups[segment, row // _NEIGHBOURS] = None
             elif overdue:
                 checks[label] = overdue[0] == CHECK
-                pairs += [(target, overdue[1:])] if is_fair else []
+                scored += [(key, target, overdue[1:])] if is_fair else []
         for segment, group in groups:
             if segment.has_unasked_labels:
                 due += ((segment, row) for row in segment.chosen_rows_due(group))
         for segment, row in due:
             if not segment.is_scored[row]:
                 segment.is_scored[row] = True
-                pairs.append((segment.targets[row], segment.guesses[row]))
-        return np.array([pair[0] for pair in pairs], float), np.array([pair[1] for pair in pairs]), checks
+                scored.append((segment.keys[row], segment.targets[row], segment.guesses[row]))
+        due_keys, due_targets, guesses = ([row[part] for row in scored] for part in range(3))
+        return due_keys, np.array(due_targets, float), np.array(guesses), checks
 
     def _find(self, key: str) -> tuple[SentSegment, int] | None:
         if (place := self._places.get(key)) is None:

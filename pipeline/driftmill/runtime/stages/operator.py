@@ -2,14 +2,15 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import msgspec
 
+from driftmill.commands import Command, Result, Rollback, Save
 from driftmill.config import DEFAULT_PENDING_ROWS, OperatorConfig
-from driftmill.entries import Asked, Entry, Tick
+from driftmill.entries import Asked, Control, Entry, Tick
 from driftmill.errors import UserError
 from driftmill.events import Status
 from driftmill.kafka.writes import Writes
@@ -21,6 +22,7 @@ from driftmill.records.envelopes import shows_envelope
 from driftmill.rows import as_text, texts
 from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.delivery import Delivery
+from driftmill.runtime.stages.history import ModelHistory
 from driftmill.runtime.stages.stage import Stage
 from driftmill.wire.predictions import encode_arrow, encode_json, within_message_limit
 from driftmill.wire.saved import Saved
@@ -37,6 +39,10 @@ class OperatorStage(Stage):
     def __init__(self, context: WorkerContext, operator: OperatorConfig, partition: int) -> None:
         super().__init__(context, operator.name, partition)
         self.operator = operator
+        self.status_notes: list[Callable[[Status], None]] = []
+        """By which later stages add to its status."""
+        self._history = ModelHistory(context, operator, partition)
+        self._is_live = False
         self._lag = 0
         self._status_due = 0.0
 
@@ -61,17 +67,28 @@ class OperatorStage(Stage):
 
     def go_live(self) -> None:
         self.fold.configure(self.operator, self.context.partitions, self.context.config.pending_rows)
-        self._reported = self.fold.status()
+        self._reported, self._is_live = self.fold.status(), True
 
     def step(self, entry: Entry, offset: int, outputs: Mapping[str, Any]) -> Output:
-        if isinstance(entry, Tick):
+        if isinstance(entry, Tick | Control):
             self._status_due = 0.0
-        return self.fold.step(entry)
+        output = self.fold.step(entry)
+        if isinstance(entry, Control) and entry.model_version:
+            self._save_and_obey(entry, offset, output)
+        return output
+
+    def prepare(self, command: Command) -> None:
+        if isinstance(command, Rollback) and command.operator == self.name:
+            self._history.fetch(command.to)
+
+    def result_of(self, output: Output) -> Result | None:
+        return output.result
 
     def emit(self, output: Output, delivery: Delivery, writes: Writes) -> None:
         # The last offset is a commit marker.
         self._lag = max(delivery.end - delivery.offset - 2, 0)
         topics = writes.topics
+        self._history.write_saved(writes)
         said = self.name, output.ids, output.predictions, output.confidences, output.columns
         if output.ids and self.context.config.prediction_format == "arrow":
             for block in within_message_limit(encode_arrow(*said)):
@@ -94,12 +111,32 @@ class OperatorStage(Stage):
     def report(self, writes: Writes, final: bool) -> Status | None:
         status = self.fold.status()
         status.lag, status.warnings = self._lag, self.context.warnings.texts
+        for note in self.status_notes:
+            note(status)
         writes.after_commit.append(partial(self.context.telemetry.observe_status, status, self._reported))
         self._reported = status
         if not final and time.monotonic() < self._status_due:
             return None
         self._status_due = time.monotonic() + _STATUS_SECONDS
         return status
+
+    def _save_and_obey(self, entry: Control, offset: int, output: Output) -> None:
+        command, version = entry.command, entry.model_version
+        if self._is_live:
+            self._history.save(self.fold, entry, offset)
+        if isinstance(command, Save):
+            output.result = Result(detail=f"saved as version {version}")
+        elif isinstance(command, Rollback) and command.operator == self.name:
+            try:
+                saved = self._history.take_fetched(command.to)
+                earlier = load_state(saved)
+                _check_fit(saved, earlier.learner, self.operator)
+                self.fold.task.check_rollback(earlier.task)
+            except UserError as error:
+                output.result = Result(False, str(error))
+                return
+            self.fold.roll_back(earlier, {"to": command.to, "who": command.who}, output)
+            output.result = Result(detail=f"the model that it replaced is version {version}")
 
     def _observe_latency(self, since: float, rows: int) -> None:
         self.context.telemetry.observe_latency(self.name, time.time() - since, rows)

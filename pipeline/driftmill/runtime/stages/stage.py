@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from driftmill.commands import Command, Result
 from driftmill.config import OperatorConfig
 from driftmill.entries import Entry
 from driftmill.events import Status
@@ -40,6 +41,17 @@ class Stage:
     def emit(self, output: Any, delivery: Delivery, writes: Writes) -> None:
         """Turns what `step` returned into messages. A replay leaves it out."""
         raise NotImplementedError
+
+    def sources(self) -> Collection[str]:
+        """Earlier stages of which it needs any one. It skips what all of them have passed."""
+        return ()
+
+    def prepare(self, command: Command) -> None:
+        """Fetches from Kafka what `step` will need to obey. It runs in a thread, and changes no fold."""
+
+    def result_of(self, output: Any) -> Result | None:
+        """What it made of a command, from what `step` returned. None if the command did not concern it."""
+        return None
 
     def go_live(self) -> None:
         """Called when the replay ends, which is when changed settings may take effect."""

@@ -1,0 +1,1 @@
+"""Which operator decides, and whether another is surely better."""
