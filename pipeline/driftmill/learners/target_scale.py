@@ -10,6 +10,8 @@ _EXTREME_SHARE = 0.003
 """Of the labels at either end, which set no scale."""
 _REACH = 2.0
 """A label is learned as at most this many times the others' range beyond them."""
+_WILD = 30.0
+"""One that is this many times as far is taken for a mistake, and learned as the nearest usual value."""
 _FARTHEST_LOG = 30.0
 
 
@@ -24,6 +26,7 @@ class TargetScale(Stateful, stored_as="target-scale"):
         span = high - low or abs(low) or 1.0
         self.is_constant = bool(low == high)
         self.low, self.high = low - _REACH * span, high + _REACH * span
+        self.usual = low, high
         shares = (np.clip(ordered, low, high) - low) / span
         self.centre, self.unit = low + span * float(shares.mean()), span * max(float(shares.std()), 0.02)
         sizes = np.abs(np.clip(ordered, low, high))
@@ -39,7 +42,9 @@ class TargetScale(Stateful, stored_as="target-scale"):
         return self.patience < 0
 
     def standardise(self, y: np.ndarray) -> np.ndarray:
-        return (np.clip(y, self.low, self.high) - self.centre) / self.unit
+        usual = np.clip(y, *self.usual)
+        is_wild = np.abs(y - usual) > _WILD * (self.high - self.usual[1])
+        return (np.where(is_wild, usual, np.clip(y, self.low, self.high)) - self.centre) / self.unit
 
     def restore(self, standard: np.ndarray) -> np.ndarray:
         if self.is_constant:
@@ -53,10 +58,8 @@ class TargetScale(Stateful, stored_as="target-scale"):
 
     def from_log_view(self, logs: np.ndarray) -> np.ndarray:
         logs = self.log_centre + self.log_unit * logs.astype(np.float64)
-        return self.standardise(self.knee * np.sinh(np.clip(logs, *self._log_limits())))
-
-    def _log_limits(self) -> np.ndarray:
-        return np.arcsinh(np.array([self.low, self.high]) / self.knee)
+        limits = np.arcsinh(np.array([self.low, self.high]) / self.knee)
+        return (self.knee * np.sinh(np.clip(logs, *limits)) - self.centre) / self.unit
 
 
 def _bulk(ordered: np.ndarray, cut: int) -> tuple[float, float]:

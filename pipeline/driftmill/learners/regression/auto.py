@@ -19,6 +19,7 @@ EXPERTS = {
     "network": 0.1,
     "network, logarithms": 0.1,
     "network, corrected by the trees": 0.1,
+    "network, corrected by its last misses": 0.0,
     "linear": 0.15,
     "linear, logarithms": 0.1,
     "recent mean": 0.05,
@@ -33,7 +34,7 @@ _LEAST_DEPTH = 1000
 _STEP = 250
 _LINEAR_COLUMNS = 200
 _RIDGE, _FORGETTING = 0.1, 0.9995
-_MEAN_ROWS = 100
+_MEAN_ROWS, _MISS_ROWS = 100, 20
 
 
 class AutoRegressor(Regressor, stored_as="auto-regressor"):
@@ -87,7 +88,8 @@ class AutoRegressor(Regressor, stored_as="auto-regressor"):
         network, linear = self.network_.estimate(x), self._linear_terms(x) @ self.linear_.weights
         from_logs = self.scale_.from_log_view
         opinions = [trees, fresh, network[:, 0], from_logs(network[:, 1]), network[:, 0] + miss]
-        opinions += [linear[:, 0], from_logs(linear[:, 1]), *np.repeat(self.levels_[:, None], len(x), axis=1)]
+        opinions += [network[:, 0] + self.last_miss_, linear[:, 0], from_logs(linear[:, 1])]
+        opinions += [np.full(len(x), level) for level in self.levels_]
         work = np.array(opinions).T
         return work @ self.stack_.weights, work
 
@@ -97,5 +99,6 @@ class AutoRegressor(Regressor, stored_as="auto-regressor"):
     def _learn_simply(self, x: np.ndarray, targets: np.ndarray) -> None:
         self.linear_.add_numbers(self._linear_terms(x), targets)
         self.linear_.solve()
-        newest = self.window_.targets[self.window_.places(np.arange(min(len(self.window_), _MEAN_ROWS))), 0]
-        self.levels_ = np.array([newest.mean(), newest[0]])
+        newest = self.window_.places(np.arange(min(len(self.window_), _MEAN_ROWS)))
+        self.levels_ = np.array([self.window_.targets[newest, 0].mean(), targets[-1, 0]])
+        self.last_miss_ = float(self.window_.misses[newest[:_MISS_ROWS]].mean())

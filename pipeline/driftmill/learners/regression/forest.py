@@ -15,8 +15,6 @@ _LEAST_GAIN = 0.1
 """As a share of the mean, so that every column goes on being tried."""
 _DRAWS = (np.arange(2048) + 0.5) / 2048
 _FRESH_ROWS = 50.0
-_TRIES = 2.5
-_POWER = 1.0
 
 
 class RegressionForest(Stateful, stored_as="regression-forest"):
@@ -28,7 +26,7 @@ class RegressionForest(Stateful, stored_as="regression-forest"):
         self.sizes = np.zeros(TREES, np.int64)
         self.older = np.zeros((TREES, 0), np.int32)
         self.seed = rng.integers(1 << 63, size=1, dtype=np.uint64)
-        self.tries = int(np.clip(_TRIES * np.sqrt(width), 5, 30))
+        self.tries = int(np.clip(2 * np.sqrt(width), 5, 30))
         self.gains = np.zeros(width)
         self.turns = 0.0
         """Trees regrown so far, and the share earned of the next."""
@@ -49,7 +47,7 @@ class RegressionForest(Stateful, stored_as="regression-forest"):
             self._weigh_columns()
 
     def estimate(self, x: np.ndarray) -> np.ndarray:
-        """Of the rows that share its leaves: the mean target, and the mean miss of the network."""
+        """Over the rows in its leaves: the mean target; then, favouring new rows, that and the mean miss."""
         target, fresh_target, fresh_miss, freshness = trees.average(self.nodes, self.older, x, self.values).T
         return np.array([target, fresh_target / freshness, fresh_miss / freshness])
 
@@ -69,9 +67,7 @@ class RegressionForest(Stateful, stored_as="regression-forest"):
         newest = window.places(np.arange(min(len(window), self.depth)))
         trees.learn(self.nodes[which], self.sizes[which], self.older[which], x, newest, work)
         # A place's age is found as an age's place is.
-        freshness = ((_FRESH_ROWS / (_FRESH_ROWS + window.places(np.arange(places)))) ** _POWER).astype(
-            np.float32
-        )
+        freshness = (_FRESH_ROWS / (_FRESH_ROWS + window.places(np.arange(places)))).astype(np.float32)
         self.values = np.column_stack([targets, freshness * targets, freshness * window.misses, freshness])
 
     def _weigh_columns(self) -> None:

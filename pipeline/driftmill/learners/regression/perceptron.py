@@ -1,7 +1,5 @@
 """A small network of two hidden layers, trained by Adam on rows drawn again from the window."""
 
-from itertools import pairwise
-
 import numpy as np
 from numba import njit
 
@@ -9,33 +7,95 @@ from driftmill.learners.regression.window import RingWindow
 from driftmill.state import Stateful
 
 _HIDDEN = 48
+"""The last node of each hidden layer is a constant 1, as is the last input."""
 _BATCH = 48
-_REPLAYS = 16
-"""Rows drawn for each new one."""
+_REPLAYS, _MOST_REPLAYS = 16, 64
+"""Rows drawn for each new one. With fewer than `_EARLY_ROWS` in the window, more are drawn."""
 _EARLY_ROWS = 2000
-"""With fewer rows than this, more are drawn, up to `_MOST_REPLAYS`."""
-_MOST_REPLAYS = 64
 _RATE = 0.01
-_DECAY = 0.03
+_DECAY = 0.06
+"""Of the weights, at `_EARLY_ROWS`. It falls as rows come, as a prior's say does."""
 _AVERAGING = 0.06
-_RECENCY = 2.0
-"""A drawn row's age is the window's length times a uniform draw to this power."""
-_HUBER = 3.0
+_HUBER = np.float32(3)
 _MOST_COLUMNS = 128
+_WEIGHTS, _MOMENTUM, _SQUARES, _MEAN = range(4)
+_FAINT = np.float32(1e-12)
+"""Keeps slow subnormal numbers out."""
+_ZERO, _TENTH, _HUNDREDTH = np.float32(0), np.float32(0.1), np.float32(0.01)
+_inner = njit(nogil=True, fastmath=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@_inner
+def _layers(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    third = len(flat) - 2 * _HIDDEN
+    second = third - _HIDDEN * _HIDDEN
+    return (
+        flat[:second].reshape(-1, _HIDDEN),
+        flat[second:third].reshape(-1, _HIDDEN),
+        flat[third:].reshape(-1, 2),
+    )
+
+
+@_inner
+def _activate(nodes: np.ndarray) -> None:
+    for row in range(len(nodes)):
+        for node in range(_HIDDEN):
+            nodes[row, node] = max(nodes[row, node], _ZERO)
+        nodes[row, _HIDDEN - 1] = 1
+
+
+@_inner
+def _pass_where_active(errors: np.ndarray, nodes: np.ndarray) -> None:
+    for row in range(len(nodes)):
+        for node in range(_HIDDEN):
+            errors[row, node] = errors[row, node] if nodes[row, node] > 0 else _ZERO
+        errors[row, _HIDDEN - 1] = 0
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _adam(state: np.ndarray, slopes: np.ndarray, rate: float, decay: float, averaging: float) -> None:
-    """One step. The rows of `state` are the weights, Adam's two moments and the weights' running mean."""
-    weights, first, second, mean = state[0], state[1], state[2], state[3]
-    step, kept, share = np.float32(rate), np.float32(1 - decay), np.float32(averaging)
-    # The faint terms keep slow subnormal numbers out.
-    faint = np.float32(1e-12)
-    for at in range(len(weights)):
-        first[at] += np.float32(0.1) * (slopes[at] + faint - first[at])
-        second[at] += np.float32(0.01) * (slopes[at] * slopes[at] + faint - second[at])
-        weights[at] = kept * weights[at] - step * first[at] / np.sqrt(second[at])
-        mean[at] += share * (weights[at] - mean[at])
+def _train(
+    state: np.ndarray,
+    columns: np.ndarray,
+    used: np.ndarray,
+    targets: np.ndarray,
+    batches: np.ndarray,
+    steps_before: int,
+    decay: float,
+) -> None:
+    """A step for each row of `batches`, which holds places in the window."""
+    weights, momentum, squares, mean = state[_WEIGHTS], state[_MOMENTUM], state[_SQUARES], state[_MEAN]
+    slopes, x = np.empty(len(weights), np.float32), np.empty((_BATCH, len(used) + 1), np.float32)
+    (first, second, third), (first_slopes, second_slopes, third_slopes) = _layers(weights), _layers(slopes)
+    for step in range(len(batches)):
+        for row in range(_BATCH):
+            for column in range(len(used)):
+                x[row, column] = columns[used[column], batches[step, row]]
+            x[row, len(used)] = 1
+        lower = np.dot(x, first)
+        _activate(lower)
+        upper = np.dot(lower, second)
+        _activate(upper)
+        errors = np.dot(upper, third)
+        for row in range(_BATCH):
+            for view in range(2):
+                error = errors[row, view] - targets[batches[step, row], view]
+                errors[row, view] = min(max(error, -_HUBER), _HUBER)
+        np.dot(upper.T, errors, third_slopes)
+        upper_errors = np.dot(errors, third.T)
+        _pass_where_active(upper_errors, upper)
+        np.dot(lower.T, upper_errors, second_slopes)
+        lower_errors = np.dot(upper_errors, second.T)
+        _pass_where_active(lower_errors, lower)
+        np.dot(x.T, lower_errors, first_slopes)
+
+        steps = steps_before + step + 1.0
+        rate = np.float32(_RATE * np.sqrt(1 - 0.99**steps))
+        kept, share = np.float32(1 - min(rate * decay, 0.05)), np.float32(max(_AVERAGING, 1 / steps))
+        for at in range(len(weights)):
+            momentum[at] += _TENTH * (slopes[at] + _FAINT - momentum[at])
+            squares[at] += _HUNDREDTH * (slopes[at] * slopes[at] + _FAINT - squares[at])
+            weights[at] = kept * weights[at] - rate * momentum[at] / np.sqrt(squares[at])
+            mean[at] += share * (weights[at] - mean[at])
 
 
 class Perceptron(Stateful, stored_as="perceptron"):
@@ -43,66 +103,29 @@ class Perceptron(Stateful, stored_as="perceptron"):
 
     def __init__(self, relevance: np.ndarray, rng: np.random.Generator) -> None:
         self.used = np.sort(np.argsort(-relevance, kind="stable")[:_MOST_COLUMNS])
-        self.sizes = [len(self.used), _HIDDEN, _HIDDEN, 2]
-        self.state = np.zeros((4, sum((a + 1) * b for a, b in pairwise(self.sizes))), np.float32)
-        for weights, _ in self._layers(self.state[0])[:-1]:
-            weights[:] = rng.standard_normal(weights.shape) / np.sqrt(len(weights))
-        first, offsets = self._layers(self.state[0])[0]
-        first *= (relevance[self.used] / relevance[self.used].mean())[:, None]
-        offsets[:] = rng.standard_normal(_HIDDEN) / 2
-        self.state[3] = self.state[0]
+        self.state = np.zeros((4, (len(self.used) + 1 + _HIDDEN + 2) * _HIDDEN), np.float32)
+        first, second, _ = _layers.py_func(self.state[_WEIGHTS])
+        emphasis = relevance[self.used] / relevance[self.used].mean() / np.sqrt(len(self.used))
+        first[:] = rng.standard_normal(first.shape) * np.append(emphasis, 0.5)[:, None]
+        second[:] = rng.standard_normal(second.shape) / np.sqrt(_HIDDEN)
+        self.state[_MEAN] = self.state[_WEIGHTS]
         self.steps = 0
         self.owed = 0.0
         """Rows to be drawn that did not fill a batch."""
 
     def estimate(self, x: np.ndarray) -> np.ndarray:
         """A column for each view of the target."""
-        return _forward(self._layers(self.state[3]), x.take(self.used, axis=1))[-1]
+        first, second, third = _layers.py_func(self.state[_MEAN])
+        lower = np.maximum(x.take(self.used, axis=1) @ first[:-1] + first[-1], 0)
+        upper = np.maximum(lower[:, :-1] @ second[:-1] + second[-1], 0)
+        return upper[:, :-1] @ third[:-1] + third[-1]
 
-    def learn(self, window: RingWindow, new_rows: int, rng: np.random.Generator, recency: float = 0) -> None:
-        self.owed += new_rows * min(_REPLAYS * max(_EARLY_ROWS / len(window), 1.0), _MOST_REPLAYS)
+    def learn(self, window: RingWindow, new_rows: int, rng: np.random.Generator) -> None:
+        scarcity = _EARLY_ROWS / len(window)
+        self.owed += new_rows * min(_REPLAYS * max(scarcity, 1.0), _MOST_REPLAYS)
         steps, self.owed = divmod(self.owed, _BATCH)
-        ages = (len(window) * rng.random((int(steps), _BATCH)) ** (recency or _RECENCY)).astype(np.int64)
-        slopes = np.empty_like(self.state[0])
-        layers, layer_slopes = self._layers(self.state[0]), self._layers(slopes)
-        decay = _DECAY * (_EARLY_ROWS / len(window)) ** _DPOW
-        columns = window.columns if len(self.used) == len(window.columns) else None
-        for places in window.places(ages):
-            x = (
-                window.columns[self.used[:, None], places]
-                if columns is None
-                else columns.take(places, axis=1)
-            )
-            values = _forward(layers, x.T)
-            error = values.pop() - window.targets.take(places, axis=0)
-            np.minimum(np.maximum(error, -_HUBER, out=error), _HUBER, out=error)
-            for depth in (2, 1, 0):
-                np.dot(values[depth].T, error, out=layer_slopes[depth][0])
-                np.add.reduce(error, axis=0, out=layer_slopes[depth][1])
-                if depth:
-                    error = np.dot(error, layers[depth][0].T)
-                    error *= values[depth] > 0
-            self.steps += 1
-            rate = _RATE * (1 - 0.99**self.steps) ** 0.5
-            _adam(self.state, slopes, rate, min(rate * decay, 0.05), max(_AVERAGING, 1 / self.steps))
-
-    def _layers(self, flat: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Views of each layer's weights and offsets."""
-        layers, start = [], 0
-        for inputs, outputs in pairwise(self.sizes):
-            block = flat[start : (start := start + (inputs + 1) * outputs)].reshape(inputs + 1, outputs)
-            layers.append((block[:-1], block[-1]))
-        return layers
-
-
-_DPOW = 1.0
-
-
-def _forward(layers: list[tuple[np.ndarray, np.ndarray]], x: np.ndarray) -> list[np.ndarray]:
-    """The inputs, then each layer's outputs."""
-    values = [x]
-    for weights, offsets in layers:
-        x = np.dot(x, weights)
-        x += offsets
-        values.append(x if len(values) == len(layers) else np.maximum(x, 0, out=x))
-    return values
+        # The square favours new rows.
+        ages = (len(window) * rng.random((int(steps), _BATCH)) ** 2).astype(np.int64)
+        batches = window.places(ages)
+        _train(self.state, window.columns, self.used, window.targets, batches, self.steps, _DECAY * scarcity)
+        self.steps += len(batches)
