@@ -11,10 +11,9 @@ from benchmarks import rig, tables, worker
 from benchmarks.report import publish, spread, table
 from driftmill.config import Fields, OperatorConfig, Topics
 from driftmill.context.fold import Context
-from driftmill.offline import play
-from driftmill.operator import Operator
 from driftmill.records.columns import build_batch, table_columns
 from driftmill_producers.evaluation.job import Evaluation
+from driftmill_producers.evaluation.trial import Trial
 from driftmill_producers.sources import open_source
 from driftmill_producers.traffic import ATTACKERS, BENIGN, Traffic
 from tests.pipeline import Worker, configured, send
@@ -55,26 +54,31 @@ def logs(options):
 
 
 def flags(traffic):
-    """The share of each attack's flows flagged for a reason from context, and of the harmless ones at all."""
+    """The shares flagged of each attack and of the rest; the attackers in alerts; and the other alerts."""
     batch = Context().add_to(as_batch(traffic.table()))
-    operator = Operator(OperatorConfig(learner="anomaly"))
-    because = [each for _, said in play(operator, [batch], False) for each in said.columns["because"]]
+    trial = Trial(OperatorConfig(learner="anomaly"), [batch], 0, False)
+    because = [each for said in iter(trial.advance, None) for each in said.columns["because"]]
+    trial.finish()
+    hosts, attackers = [alert.entity for alert in trial.alerts.values()], set(ATTACKERS.values())
     by_context = np.array([bool(reasons) and reasons[0]["field"].startswith("source") for reasons in because])
     is_flagged = np.array(list(map(bool, because)))
     return [
         *(by_context[batch.labels == each].mean() for each in ATTACKERS),
         is_flagged[batch.labels == BENIGN].mean(),
+        len(attackers.intersection(hosts)),
+        sum(host not in attackers for host in hosts),
     ]
 
 
 def attacks(_):
     rows = []
     for name, scene in SCENES.items():
-        *found, others = np.array([flags(Traffic(seed, **scene)) for seed in range(100, 100 + SEEDS)]).T
-        rows.append((name, *(f"{each.min():.0%}" for each in found), f"{others.max():.2%}"))
-    return table(
-        [f"Flows flagged, worst of {SEEDS} seeds", "Host sweep", "Port sweep", "Beacon", "Harmless"], rows
-    )
+        runs = np.array([flags(Traffic(seed, **scene)) for seed in range(100, 100 + SEEDS)])
+        *found, harmless, named, others = runs.T
+        alerts = f"{named.min():.0f} of {len(ATTACKERS)}", f"{others.max():.0f}"
+        rows.append((name, *(f"{each.min():.0%}" for each in found), f"{harmless.max():.2%}", *alerts))
+    shares = ["Host sweep flagged", "Port sweep", "Beacon", "Harmless flows"]
+    return table([f"Worst of {SEEDS} seeds", *shares, "Attackers in alerts", "Other alerts"], rows)
 
 
 def rate(options):

@@ -19,6 +19,11 @@ def raw(name):
     return _present(_tables().parent / "raw" / name)
 
 
+def flows(name):
+    """The path of a log with times and addresses, whose `label` is 1 for an attack."""
+    return _present(_tables().parent / "flows" / f"{name}.csv.gz")
+
+
 def _tables():
     return Path(
         os.environ.get("DRIFTMILL_DATA") or pytest.skip("DRIFTMILL_DATA names no folder of public data")

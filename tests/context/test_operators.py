@@ -16,13 +16,14 @@ from driftmill.models import load_model
 from driftmill.operator import Operator
 from driftmill_producers.commands.evaluate import evaluate
 from driftmill_producers.traffic import Traffic
+from tests import shared_data
 from tests.context.flows import from_table
 
 LEARNER = "elm"
 
 
-def run(*arguments):
-    result = CliRunner().invoke(evaluate, [*map(str, arguments), "--learner", LEARNER, "--json"])
+def run(*arguments, learner=LEARNER):
+    result = CliRunner().invoke(evaluate, [*map(str, arguments), "--learner", learner, "--json"])
     assert result.exit_code == 0, result.exception
     return json.loads(result.stdout), result.stderr
 
@@ -50,6 +51,23 @@ def test_a_classifier_gains_from_context_and_its_file_says_what_it_needs(payment
     model.predict(records[:1500])
     said = [model.predict([record])[0] == str(record["label"]).lower() for record in records[1500:1700]]
     assert np.mean(said) > 0.93
+
+
+def test_anomaly_gets_a_flow_logs_context_unasked_and_gives_it_as_the_reason(tmp_path):
+    table, details = Traffic(5, seconds=2400, beacon_seconds=30).table(), tmp_path / "details.jsonl"
+    pyarrow.csv.write_csv(table, tmp_path / "conn.csv")
+    run(tmp_path / "conn.csv", "--details", details, learner="anomaly")
+    said = list(map(json.loads, details.read_text().splitlines()))
+    for attack, words in {"host-sweep": "new", "port-sweep": "new ports", "beacon": "jitter"}.items():
+        rows = np.flatnonzero(table["label"].to_numpy() == attack)[-20:]
+        assert all(words in said[row]["because"][0]["field"] for row in rows)
+
+
+@pytest.mark.parametrize(("name", "least_auc"), [("overlay", 0.92), ("darpa_0630", 0.9)])
+def test_real_attacks_rank_high(name, least_auc):
+    result, _ = run(shared_data.flows(name), "--limit", 20_000, learner="anomaly")
+    assert result["roc_auc"] >= least_auc
+    assert result["average_precision"] >= 0.55
 
 
 def test_a_lacking_time_or_entity_is_named(payments):
