@@ -6,7 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftmill.events import ALARM_KINDS, LEAST_CLUSTER_ROWS, ClusterProfile, DriftEvent, Score, Status
+from driftmill.events import (
+    ALARM_KINDS,
+    LEAST_CLUSTER_ROWS,
+    ClusterProfile,
+    Comparison,
+    DriftEvent,
+    Score,
+    Status,
+)
 from driftmill.scores import score
 
 ESTIMATE_NOTE = (
@@ -46,6 +54,9 @@ class Summary:
     """What holds up any of its workers."""
     warnings: list[str]
     """About the data, from the worker that has most; the others see much the same."""
+    champion: str
+    """Of the pipeline, as of this operator's newest status; empty if it has none."""
+    against_champion: Comparison | None
     times: np.ndarray
     curves: dict[str, np.ndarray]
     """Some of the counts, as they stood at each of the times."""
@@ -95,9 +106,16 @@ def summarise(history: Sequence[Status]) -> Summary:
         takes_labels=history[-1].takes_labels,
         waiting=sorted({cause for status in latest for cause in status.waiting}),
         warnings=max((status.warnings for status in latest), key=len),
+        champion=history[-1].champion,
+        against_champion=next(filter(None, (status.against_champion for status in latest)), None),
         times=np.array([status.time for status in history]),
         curves=dict(zip(_FOLLOWED, _curves(history).T, strict=True)),
     )
+
+
+def champion_of(summaries: Iterable[Summary]) -> str:
+    """An operator that has left the config goes on naming the champion of its day."""
+    return max(((each.times[-1], each.champion) for each in summaries), default=(0, ""))[1]
 
 
 def class_order(name: str) -> tuple[bool, int, str]:

@@ -15,7 +15,7 @@ from driftmill.text import printable
 from driftmill_consumers import drawing
 from driftmill_consumers.dead_letters import DeadLetters
 from driftmill_consumers.drawing import COLOURS, GUTTER, plain
-from driftmill_consumers.summary import Summary, percent
+from driftmill_consumers.summary import Summary, champion_of, percent
 
 _RATE_SECONDS = 5.0
 _IDLE_SECONDS = 10.0
@@ -52,10 +52,11 @@ def view(
     notices = [event for event in events if event.kind not in ALARM_KINDS][-1:]
     latest = sorted([*alarms, *notices][-_LISTED_EVENTS:], key=lambda event: event.time)
     listed = [drawing.describe(event, by_name[event.operator].position(event)) for event in latest]
-    head: list[RenderableType] = [title, plain(_labels(summaries)), *troubles]
+    champion = _champion(summaries)
+    head: list[RenderableType] = [title, plain(_labels(summaries)), *champion, *troubles]
     scored = [summary for summary in summaries if summary.flagged is None]
     if flagging := [summary for summary in summaries if summary.flagged is not None]:
-        room = _LISTED_ALERTS if scored else max((height - len(troubles) - len(flagging) - 9) // 4, 1)
+        room = _LISTED_ALERTS if scored else max((height - len(head) - len(flagging) - 7) // 4, 1)
         head += ["", _flags(flagging, alerts), *_newest(alerts, room)]
     if not scored:
         return Group(*head, *listed)
@@ -83,6 +84,7 @@ def figures(
             "waiting": summary.waiting,
             "warnings": summary.warnings,
             "flagged": summary.flagged,
+            "against_champion": summary.against_champion,
             "clusters": summary.clusters,
             "cluster_profiles": summary.cluster_profiles,
         }
@@ -94,8 +96,26 @@ def figures(
         else {}
     )
     return msgspec.to_builtins(
-        {"operators": operators, "drifts": list(drifts), "alerts": list(alerts), **refused}
+        {
+            "operators": operators,
+            "champion": champion_of(summaries) or None,
+            "drifts": list(drifts),
+            "alerts": list(alerts),
+            **refused,
+        }
     )
+
+
+def _champion(summaries: list[Summary]) -> list[Text]:
+    if not (champion := champion_of(summaries)):
+        return []
+    lines = [plain(f"Champion: {champion}", "bold")]
+    for each in summaries:
+        if (seen := each.against_champion) and each.champion == champion:
+            verdict = "surely better" if seen.evidence >= 1 else f"evidence {int(100 * seen.evidence)}%"
+            losses = f"error {seen.loss:.3g} against {seen.champion_loss:.3g} on {seen.rows:,} rows"
+            lines.append(plain(f"  {each.operator}: {losses}; {verdict}"))
+    return lines
 
 
 def _troubles(summaries: list[Summary], dead_letters: DeadLetters | None, width: int) -> list[Text]:

@@ -12,6 +12,8 @@ from driftmill.config import Config, Name
 from driftmill.errors import UserError
 
 MOST_COMMAND_BYTES = 64 * 1024
+INTAKE = "_intake"
+"""The name of intake among an outcome's results."""
 
 Word = Annotated[str, Meta(max_length=200)]
 

@@ -190,6 +190,12 @@ def parse_config(settings: dict[str, Any]) -> Config:
         raise UserError(
             f"wrong setting: `broker` is {config.broker!r}, not HOST:PORT or a list of them with commas"
         )
+    if config.champion not in (None, *(names := [operator.name for operator in config.resolved_operators()])):
+        raise UserError(
+            f"wrong setting: `champion` is {config.champion!r}, but the operators are {', '.join(names)}"
+        )
+    if config.auto_promote and config.champion is None:
+        raise UserError("wrong setting: `auto_promote` needs a `champion` to begin with")
     if config.fields.id == config.fields.label:
         raise UserError(f"wrong setting: `fields.id` and `fields.label` are both {config.fields.id!r}")
     return config

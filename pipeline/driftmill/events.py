@@ -144,6 +144,20 @@ class ClusterProfile(Struct):
     """Whether its rows have since gone to other clusters."""
 
 
+class Comparison(Struct):
+    """An operator beside the champion, on the same fairly labelled rows of all partitions."""
+
+    rows: int
+    loss: float
+    """Its error rate or, for regression, its mean absolute error."""
+    champion_loss: float
+    wins: int
+    """Rows on which its loss was the smaller."""
+    defeats: int
+    evidence: float
+    """From 0 to 1, at which it is surely better."""
+
+
 class Status(Struct, kw_only=True):
     """One operator on one partition. Its counts are totals, and add up across partitions."""
 
@@ -180,6 +194,10 @@ class Status(Struct, kw_only=True):
     takes_labels: bool = True
     warnings: list[str] = field(default_factory=list)
     """What its worker sees in the data that could make the scores mislead."""
+    champion: str = ""
+    """The operator that decides on this partition, if the pipeline has one."""
+    against_champion: Comparison | None = None
+    """Only in the first partition's status, which speaks for all."""
 
     def __post_init__(self) -> None:
         # Version 0.1 named no task, and only its clusterers took no labels.

@@ -1,13 +1,14 @@
 """`driftmill model`."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
+from driftmill.cli.control import history, promote, rollback, save
 from driftmill.cli.options import json_option, pipeline_options
+from driftmill.cli.tables import echo_table, moment
 from driftmill.config import Config, Name
 from driftmill.errors import UserError
 from driftmill.text import printable
@@ -21,9 +22,9 @@ _partition_option = click.option(
 )
 
 
-@click.group()
+@click.group(commands=[history, promote, rollback, save])
 def model() -> None:
-    """List, show, export, import and reset the operators' models."""
+    """List, show, export, import, reset, promote and roll back the operators' models."""
 
 
 @model.command("list")
@@ -40,16 +41,12 @@ def list_models(config: Config, as_json: bool) -> None:
             operator = saved.description.operator
             facts["learner"] = operator.learner if operator else "(reset)"
             facts |= {"offset": saved.description.offset, "bytes": len(saved.compressed)}
-            facts["saved"] = _moment(saved.description.time)
+            facts["saved"] = moment(saved.description.time)
         models.append(facts)
     if as_json:
         click.echo(msgspec.json.encode({"models": models}))
         return
-    columns = ("operator", "partition", "learner", "offset", "bytes", "saved")
-    lines = [columns, *([printable(str(facts.get(column, ""))) for column in columns] for facts in models)]
-    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+    echo_table(("operator", "partition", "learner", "offset", "bytes", "saved"), models)
 
 
 @model.command()
@@ -69,7 +66,7 @@ def show(config: Config, source: str, partition: int, as_json: bool) -> None:
     facts = {
         "learner": description.operator.learner,
         "task": predictor.task.name,
-        "saved": _moment(description.time),
+        "saved": moment(description.time),
         "settings": predictor.learner.get_params(),
         "fields": predictor.model.field_names,
         **predictor.task.describe(predictor.model),
@@ -102,11 +99,11 @@ def export_model(config: Config, operator: str, path: Path, partition: int) -> N
     assert description.operator is not None
     if not predictor.model.is_fitted:
         raise UserError(
-            f"{operator} had learned nothing by its snapshot of {_moment(description.time)}; "
+            f"{operator} had learned nothing by its snapshot of {moment(description.time)}; "
             "wait for the next one, or stop the workers, which writes one"
         )
     write_predictor(path, predictor, description.operator.learner, description.fields)
-    click.echo(f"Wrote {path}, from the snapshot of {_moment(description.time)}.")
+    click.echo(f"Wrote {path}, from the snapshot of {moment(description.time)}.")
 
 
 @model.command("import")
@@ -147,7 +144,3 @@ def _stored(config: Config, name: str, partition: int) -> tuple["Predictor", "De
     saved = newest_snapshot(config, name, partition)
     stored = load_state(saved)
     return getattr(stored, "predictor", stored), saved.description
-
-
-def _moment(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds")

@@ -36,6 +36,17 @@ from driftmill.config import Config, parse_config, read_settings
     "--partitions", type=int, help="Partitions of a new pipeline, one for each worker that may help."
 )
 @click.option("--label-budget", type=float, help="The share of rows that the first operator may ask about.")
+@click.option(
+    "--champion",
+    metavar="OPERATOR",
+    help="Write this operator's predictions to NAME.decisions, until another is promoted.",
+)
+@click.option(
+    "--auto-promote",
+    is_flag=True,
+    default=None,
+    help="Promote an operator that is surely better than the champion on the same rows.",
+)
 @text_option
 @time_option
 @entity_option
@@ -69,7 +80,8 @@ def _configure(
     **flags: Any,
 ) -> Config:
     settings = read_settings(path)
-    parse_config(settings)  # Checked first, so that the flags below find tables where they expect them.
+    # Checked first, so that the flags below find tables where they expect them. They may add the champion.
+    parse_config(settings | {"champion": None, "auto_promote": False})
     keys = ("text", "time", "entities", "carry", "format", *ENCODING_KEYS)
     fields = {key: flag for key in keys if (flag := flags.pop(key, None))}
     settings["fields"] = settings.get("fields", {}) | fields

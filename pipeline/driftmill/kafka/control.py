@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from confluent_kafka import KafkaError, Message, Producer
 
-from driftmill.commands import Command, Outcome, decode_command
+from driftmill.commands import INTAKE, Command, Outcome, decode_command
 from driftmill.config import Config
 from driftmill.errors import UserError
 from driftmill.kafka.connection import REACH_SECONDS, producer_settings
@@ -32,15 +32,25 @@ class Receipt:
     outcomes: list[Outcome] = field(default_factory=list)
 
     @property
+    def answered(self) -> set[int]:
+        return {outcome.partition for outcome in self.outcomes if outcome.partition is not None}
+
+    @property
     def is_complete(self) -> bool:
-        answered = {outcome.partition for outcome in self.outcomes} - {None}
-        return len(answered) >= self.partitions or bool(self.refusals and not answered)
+        refused_by_intake = any(
+            not each.results[INTAKE].done for each in self.outcomes if INTAKE in each.results
+        )
+        return refused_by_intake or len(self.answered) >= self.partitions
+
+    @property
+    def details(self) -> list[str]:
+        """What those who obeyed say of it."""
+        return self._said(done=True)
 
     @property
     def refusals(self) -> list[str]:
         """Why it was not obeyed, on any partition."""
-        results = (result for outcome in self.outcomes for result in outcome.results.values())
-        return list(dict.fromkeys(result.detail for result in results if not result.done))
+        return self._said(done=False)
 
     @property
     def stopped(self) -> list[str]:
@@ -51,6 +61,10 @@ class Receipt:
     def counts(self, fold: str) -> Counter[str]:
         results = (outcome.results[fold] for outcome in self.outcomes if fold in outcome.results)
         return sum((Counter(result.counts) for result in results), Counter())
+
+    def _said(self, done: bool) -> list[str]:
+        results = (result for outcome in self.outcomes for result in outcome.results.values())
+        return list(dict.fromkeys(each.detail for each in results if each.done == done and each.detail))
 
 
 def send_command(config: Config, command: Command, wait_seconds: float = WAIT_SECONDS) -> Receipt:

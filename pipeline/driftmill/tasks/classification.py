@@ -6,6 +6,7 @@ import numpy as np
 
 from driftmill import limits
 from driftmill.chunks import LabelledBatch
+from driftmill.errors import UserError
 from driftmill.events import LabelRequest, Status
 from driftmill.learners.classes import ClassTable
 from driftmill.model.inference import Inference
@@ -66,6 +67,11 @@ class Classification(Task, stored_as="classification"):
 
     def score(self, targets: np.ndarray, guesses: np.ndarray) -> None:
         self.scores.add(targets, guesses, len(self.classes))
+
+    def check_rollback(self, earlier: Task) -> None:
+        assert isinstance(earlier, Classification)
+        if (then := list(earlier.classes.index)) != list(self.classes.index)[: len(then)]:
+            raise UserError("that version's classes are not today's")
 
     def observe_labels(self, labelled: LabelledBatch) -> None:
         self.scores.move_baselines(labelled.targets, labelled.fair)
