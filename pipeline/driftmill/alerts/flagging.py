@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from driftmill.alerts.flagged import Flagged
+from driftmill.alerts.ranges import Ranges
 from driftmill.operator import Operator, Output
 from driftmill.rows import Batch
 from driftmill.state import Stateful
@@ -23,15 +24,24 @@ class Flagger(Stateful, stored_as="alert-flagger"):
         self.urgent_run = max(URGENT_RUN // partitions, _LEAST_RUN)
         self.runs: dict[str | None, float] = {}
         """By actor, the least recently flagged first. Rows with no actor share one."""
+        self.last_fields: list[str] = []
+        self.ranges = Ranges()
         self.event_time: float | None = None
 
     def step(self, batch: Batch, said: Output, operator: Operator, offset: int = 0) -> Flagged | None:
+        if not len(batch):
+            return None
         actors = [None] * len(batch) if batch.entities is None else batch.entities[:, 0].tolist()
         times, in_run = self._times(batch, operator.time), self._follow_runs(actors, said)
-        if not in_run:
-            return None
         rule, rows = operator.task.alert_rule(operator.model), list(in_run)
         scores, because = said.columns["score"], said.columns["because"]
+        urgent = [
+            in_run[row] or scores[row] >= rule.urgent_score or self.ranges.are_exceeded(because[row])
+            for row in rows
+        ]
+        self.ranges.add(batch.rows)
+        if not rows:
+            return None
         return Flagged(
             time=operator.time,
             operator=operator.name,
@@ -42,7 +52,7 @@ class Flagger(Stateful, stored_as="alert-flagger"):
             times=times[rows].tolist(),
             actors=[actors[row] for row in rows],
             scores=[scores[row] for row in rows],
-            urgent=[in_run[row] or scores[row] >= rule.urgent_score for row in rows],
+            urgent=urgent,
             because=[msgspec.json.encode(because[row]) for row in rows],
         )
 
@@ -53,6 +63,11 @@ class Flagger(Stateful, stored_as="alert-flagger"):
             if is_flagged:
                 runs[actor] = min(runs.pop(actor, 0) + 1, 2 * self.urgent_run)
                 found[row] = runs[actor] >= self.urgent_run
+                if actor is None:
+                    # Their run is the whole stream's, and says nothing of a row that is odd in another way.
+                    fields = [reason["field"] for reason in said.columns["because"][row]]
+                    found[row] &= not {*fields[:1]}.isdisjoint(self.last_fields)
+                    self.last_fields = fields
             elif actor in runs:
                 runs[actor] -= 0.5
                 if not runs[actor]:

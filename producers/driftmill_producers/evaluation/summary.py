@@ -37,6 +37,7 @@ _MEASURES = [
     ("labels_used", "labels used", _COUNT),
     ("rows_per_cpu_second", "rows a CPU-second", _COUNT),
 ]
+_NEED_LABELS = ("roc_auc", "average_precision", "precision", "anomalies", "scored", "labels_used")
 _CLASSES_SHOWN = 30
 _ALARMS_SHOWN = 8
 _CLUSTERS_SHOWN = 15
@@ -46,8 +47,9 @@ _ALERTS_SHOWN = 8
 def summary(results: dict[str, dict[str, Any]]) -> list[str]:
     columns = list(results.values())
     rows = [["", *results]]
+    is_unscored = all("flagged" in column and not column["scored"] for column in columns)
     for key, title, style in _MEASURES:
-        if any(key in column for column in columns):
+        if any(key in column for column in columns) and not (is_unscored and key in _NEED_LABELS):
             rows.append([title, *(_show(column.get(key), style) for column in columns)])
     rows.append(["drift alarms", *(_show(len(column["drifts"]), _COUNT) for column in columns)])
     recalls = [column.get("recall", {}) for column in columns]
@@ -74,9 +76,10 @@ def summary(results: dict[str, dict[str, Any]]) -> list[str]:
 def alert_lines(operator: str, alerts: Collection[Alert]) -> list[str]:
     lines = ["", f"The alerts of {operator}, the most important first"]
     for alert in by_importance(alerts)[:_ALERTS_SHOWN]:
-        # Row numbers, which stand in for times in a file with none, are whole.
-        when = f"rows {alert.first} to {alert.last}" if isinstance(alert.first, int) else span(alert)
-        lines += [f"{headline(alert)}, {when}", *(f"    {line}" for line in reason_lines(alert.because))]
+        lines += [
+            f"{headline(alert)}, {span(alert)}",
+            *(f"    {line}" for line in reason_lines(alert.because)),
+        ]
     if len(alerts) > _ALERTS_SHOWN:
         lines.append("and more; --alerts writes them all")
     return list(map(printable, lines))
