@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, field
 
 from driftmill.config import Config, Name
 from driftmill.errors import UserError
+from driftmill.rules.rule import Rule, RuleName, Text
 
 MOST_COMMAND_BYTES = 64 * 1024
 INTAKE = "_intake"
@@ -66,6 +67,32 @@ class Rollback(Command, frozen=True, kw_only=True):
     def check(self, config: Config) -> None:
         _check_history(config)
         _check_operator(self.operator, config)
+
+
+class Rename(Command, frozen=True, kw_only=True):
+    """Gives a class another name. Later labels may use either."""
+
+    old: Text
+    new: Text
+
+
+class Merge(Command, frozen=True, kw_only=True):
+    """Makes classes one with another. Later labels may use any of the names."""
+
+    classes: Annotated[tuple[Text, ...], Meta(min_length=1, max_length=100)]
+    into: Text
+
+
+class AddRule(Command, frozen=True, kw_only=True, tag="add-rule"):
+    """Labels recent records that the rule matches, and future ones if it says so."""
+
+    rule: Rule
+
+
+class WithdrawRule(Command, frozen=True, kw_only=True, tag="withdraw-rule"):
+    """Ends a rule, and takes its labels back."""
+
+    name: RuleName
 
 
 def _check_operator(name: str, config: Config) -> None:

@@ -1,0 +1,1 @@
+"""Rules that label records: what one is, and which rows it matches."""
