@@ -27,6 +27,7 @@ _ACTOR, _NEW_TARGETS, _UNKNOWN_TARGETS, _FAILURES, _TARGET, _NEW_ACTORS = range(
 _PAIR, _NEW_PORTS, _PAIR_FAILURES, _BEACON = range(6, 10)
 _VOLUMES = (_ACTOR, _TARGET, _NEW_ACTORS, _PAIR)
 """Sheer volume is often harmless, so it is surprising only as long as it is rare."""
+_RARE_EVENTS = (_UNKNOWN_TARGETS, _FAILURES, _NEW_PORTS, _PAIR_FAILURES)
 
 _HISTORY = (
     "rows in 10 s",
@@ -48,8 +49,9 @@ _OF_ACTOR, _OF_TARGET, _OF_PAIR = 0, 7, 14
 _SINCE_LAST, _SINCE_FIRST, _DISTINCT = 4, 5, 6
 _FAILURE_SHARE, _GAP_VARIATION, _SIZE_VARIATION = 21, 22, 23
 
-_WATCHED, _TICK, _USUAL_JITTER, _REGULAR_SHARE, _FAILED_SHARE, _FAR_ROWS = range(6)
-STREAM_VALUES = _FAR_ROWS + 2 * len(SIGNALS)
+_WATCHED, _TICK, _USUAL_JITTER, _REGULAR_SHARE, _RECORDS = range(5)
+STREAM_VALUES = _RECORDS + 2 * len(SIGNALS)
+"""From `_RECORDS` on, each signal has two values for how common it is."""
 _DISTINCT_SECONDS = 600.0
 _NEW_AFTER_SECONDS = 86_400.0
 _LONGEST_STEP = 600.0
@@ -172,22 +174,22 @@ def fold_rows(
         ):
             if happened:
                 count_event(table, population[kind], combine(key, kind), time, watched, signals[kind])
-        _weigh(stream, signals, failed, table[3][0])
+        _weigh(stream, signals, table[3][0])
     return all_signals.reshape(len(times), 3 * len(SIGNALS)), all_measures, compared
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _weigh(stream: np.ndarray, signals: np.ndarray, failed: float, rows: int) -> None:
+def _weigh(stream: np.ndarray, signals: np.ndarray, rows: int) -> None:
     """Corrects a row's surprises by how common their kinds are in the whole stream."""
     for kind in _VOLUMES:
         if signals[kind, 2] >= 0:
-            signals[kind, 2] = temper(signals[kind, 2], stream[_FAR_ROWS + 2 * kind :])
-    if not math.isnan(failed):
-        stream[_FAILED_SHARE] += (failed - stream[_FAILED_SHARE]) / min(rows, _STREAM_MEMORY)
-    if failed > 0:
-        # A run of failures is rarer still where few flows fail at all. A lone failure gains nothing.
-        for kind in (_FAILURES, _PAIR_FAILURES):
-            signals[kind, 2] += min(signals[kind, 2], -math.log(stream[_FAILED_SHARE]))
+            signals[kind, 2] = temper(signals[kind, 2], stream[_RECORDS + 2 * kind :])
+    # A run of such events is rarer still where few rows are one at all. A lone event gains nothing.
+    for kind in _RARE_EVENTS:
+        happened, place = signals[kind, 2] >= 0, _RECORDS + 2 * kind
+        stream[place] += (happened - stream[place]) / min(rows, _STREAM_MEMORY)
+        if happened:
+            signals[kind, 2] += min(signals[kind, 2], -math.log(stream[place]))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
