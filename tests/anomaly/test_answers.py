@@ -7,6 +7,7 @@ from driftmill.config import OperatorConfig
 from driftmill.entries import Records
 from driftmill.errors import UserError
 from driftmill.learners import Anomaly
+from driftmill.offline import play
 from driftmill.operator import Operator
 from driftmill.rows import SURPRISE, objects
 from tests.anomaly.odd_streams import planted, run, with_kind
@@ -96,3 +97,19 @@ def test_the_setting_normal_reads_labels(settings, normal, anomalous):
 def test_a_policy_of_another_task_is_refused_at_the_start(learner, policy):
     with pytest.raises(UserError, match=policy):
         Operator(OperatorConfig(learner=learner, label_budget=0.1, label_policy=policy))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_fields_that_come_and_go_and_wild_values_leave_every_score_a_number():
+    rng, batches = np.random.default_rng(0), []
+    for part, count in enumerate([300, 50, 1300, 10, 700, 1500, 300]):
+        names = [name for name in ("a", "b", "c", "d" + SURPRISE) if rng.random() < 0.6]
+        x = rng.normal(size=(count, len(names))) * 10.0 ** rng.integers(-300, 300)
+        x[rng.random(x.shape) < 0.02] = rng.choice([np.nan, 1.7e308, -1.7e308])
+        words = {"word": rng.choice([None, "x", f"y{part}"], count).tolist()} if part % 2 else {}
+        batch = batch_of(x, rng.choice(["ok", "bad"], count, p=[0.9, 0.1]), names, **words)
+        batches.append(batch.numbered_from(10_000 * part))
+    operator = Operator(OperatorConfig(learner="anomaly", label_budget=0.03))
+    scores = [score for _, said in play(operator, batches, False, 150) for score in said.columns["score"]]
+    assert all(0 <= score < 1 for score in scores[200:])
+    assert operator.counts["labels_learned"] > 100

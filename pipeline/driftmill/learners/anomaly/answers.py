@@ -16,11 +16,14 @@ _BACKGROUND_WEIGHT = 0.3
 _TRUSTED_ODDNESS = 3.0
 """An unanswered row that is odder than this may well be an anomaly."""
 _EVEN_ODDS = 5.0
-_FIELD_PRIOR = 1.0
-_KIND_PRIOR = 3.0
-_KIND_REACH = 0.8
-_TWIN_REACH = 0.5
+"""The oddness at which a row is as likely an anomaly as not, before any answer."""
+_FIELD_PRIOR, _KIND_PRIOR = 1.0, 3.0
+_KIND_REACH, _BULK_REACH = 0.5, 1.1
+"""An answer bears as far as these shares of its distance from ordinary rows and of a typical row's."""
+_TWIN_REACH = 0.4
+_NOVEL_RATIO = 0.5
 _SUSPECT_REACH = 2.0
+_VERY_ODD = 10.0
 _QUIET, _LIFTED = 3.0, 9.0
 _STEPS = 5
 _MOST_FIELDS = 64
@@ -83,6 +86,7 @@ class Feedback(Stateful, stored_as="anomaly-feedback"):
         answered, is_anomaly = answered[::-1], is_anomaly[::-1].copy()
         self.x, self.reach, self.is_anomaly = answered.x.copy(), _reach(answered), is_anomaly
         self.mismatch = mismatch
+        self.widths = _KIND_REACH + _BULK_REACH * np.median(_reach(background)) / self.reach
         self.centre = background.traits.mean(axis=0)
         self.trait_scale = _FIELD_PRIOR * min(1.0, np.sqrt(_MOST_FIELDS / max(len(self.centre), 1)))
         ratios = self._ratios(background)
@@ -108,9 +112,12 @@ class Feedback(Stateful, stored_as="anomaly-feedback"):
         That is from -1, for the twin of a normal row, through 0, to 1 for the twin of an anomaly.
         """
         ratios = self._ratios(kinds)
-        oddness = kinds.oddness + self._features(kinds, ratios) @ self.weights
+        shift, least = self._features(kinds, ratios) @ self.weights, ratios.min(axis=1).astype(np.float64)
+        # What "normal" has taught must not hide a very odd kind of row that nobody has seen.
+        novelty = expit(kinds.oddness - _VERY_ODD) * (1 - 1 / (1 + (least / _NOVEL_RATIO) ** 4))
+        oddness = kinds.oddness + shift - novelty * np.minimum(shift, 0)
         nearest = ratios.argmin(axis=1)
-        cover = 1 / (1 + (ratios.min(axis=1).astype(np.float64) / _TWIN_REACH) ** 6)
+        cover = 1 / (1 + (least / _TWIN_REACH) ** 6)
         lift, quiet = np.logaddexp(0, _LIFTED - oddness), -np.logaddexp(0, oddness - _QUIET)
         is_anomaly = self.is_anomaly[nearest]
         return oddness + cover * np.where(is_anomaly, lift, quiet), np.where(is_anomaly, cover, -cover)
@@ -119,7 +126,7 @@ class Feedback(Stateful, stored_as="anomaly-feedback"):
         return distances(kinds.x, self.x, self.mismatch) / self.reach
 
     def _features(self, kinds: Kinds, ratios: np.ndarray) -> np.ndarray:
-        nearness = _KIND_PRIOR * np.exp(-(np.minimum(ratios / _KIND_REACH, 6) ** 2))
+        nearness = _KIND_PRIOR * np.exp(-(np.minimum(ratios / self.widths, 6) ** 2))
         return np.hstack([self.trait_scale * (kinds.traits - self.centre), nearness])
 
 
