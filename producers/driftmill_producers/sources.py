@@ -43,10 +43,11 @@ def open_source(
     shuffle: int | None = None,
     limit: int | None = None,
     dialect: Dialect | None = None,
+    label_is_number: bool = False,
 ) -> "Source":
     """`name` is a path, "-" or a data set's name. `label` is a column's name or position, or "none"."""
     find_format((), fields.format)
-    return Source(name, _locate(name), fields, label, shuffle, limit, dialect or Dialect())
+    return Source(name, _locate(name), fields, label, shuffle, limit, dialect or Dialect(), label_is_number)
 
 
 def _locate(name: str) -> Path | None:
@@ -94,7 +95,9 @@ class Source:
         shuffle: int | None,
         limit: int | None,
         dialect: Dialect,
+        label_is_number: bool = False,
     ) -> None:
+        self._label_is_number = label_is_number
         self.name, self.path = name, path
         self.fields = self._given_fields = fields
         self._wanted_label, self._shuffle, self._limit, self._dialect = label, shuffle, limit, dialect
@@ -201,7 +204,7 @@ class Source:
                 block = self._sound_rows(block, roles)
                 if len(block.table):
                     table = (
-                        _typed(block, roles, self.fields, reading, numbers)
+                        _typed(block, roles, self.fields, reading, numbers, self._label_is_number)
                         if reading.is_text
                         else block.table
                     )
@@ -223,7 +226,7 @@ class Source:
             why += ["; --format chooses another log"] if self.passed_kinds.keys() & ZEEK_KINDS else []
             raise UserError(f"it has no rows{''.join(why)}")
         self.names = tuple(dict.fromkeys(name for table in sample for name in table.column_names))
-        choice = choose_label(self._wanted_label, self._given_fields, reading, sample)
+        choice = choose_label(self._wanted_label, self._given_fields, reading, sample, self._label_is_number)
         self.label, self.label_reason = choice.name, choice.reason
         self.guessed_from = self.names if choice.is_guess else ()
         self.fields = msgspec.structs.replace(
@@ -263,7 +266,9 @@ def _fill_detailed_label(table: pa.Table, roles: Roles) -> pa.Table:
     return table.set_column(table.column_names.index(name), name, filled)
 
 
-def _typed(block: Block, roles: Roles, fields: Fields, reading: Reading, numbers: Numbers) -> pa.Table:
+def _typed(
+    block: Block, roles: Roles, fields: Fields, reading: Reading, numbers: Numbers, label_is_number: bool
+) -> pa.Table:
     """A text table with its numbers read. What names a thing, rather than measures it, stays text."""
     names = block.table.column_names
     columns = {
@@ -278,7 +283,8 @@ def _typed(block: Block, roles: Roles, fields: Fields, reading: Reading, numbers
             columns[name] = pc.replace_substring_regex(
                 _text(block.table[name], ("?",)), r"^([-+.]?\d)", r"#\1"
             )
-    columns |= numbers.read(block, [name for name in names if name not in columns])
+    amounts = roles.labels[:1] if label_is_number else ()
+    columns |= numbers.read(block, [name for name in names if name not in columns or name in amounts])
     return pa.table([columns[name] for name in names], names=names)
 
 

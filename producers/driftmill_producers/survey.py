@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from driftmill import limits
+from driftmill.checks.classes import Classes
 from driftmill.checks.columns import MOST_COLUMNS, Column
 from driftmill.checks.profile import Profile
 from driftmill.errors import UserError
@@ -26,11 +27,13 @@ class Survey:
                 raise UserError(f"its records have far more than {limits.COLUMNS} fields between them")
             profile.add(batch)
             if not profile.classes.are_a_quantity:
-                check_class_count(len(profile.classes.numbers), source.label)
+                check_class_count(profile.classes, source.label)
         self.rows, self.labelled, self.classes = profile.rows, profile.labelled, profile.classes.counts()
         if is_quantity := profile.classes.are_a_quantity:
             self.classes.clear()
-            source.notes.append(f"the label is a quantity, with over {limits.CLASSES:,} values")
+            source.notes.append(
+                f"the label is a quantity, with over {limits.CLASSES:,} values: use --task regression"
+            )
         self.derived = [name for name in self.columns if name not in own_names]
         self.roles = assign_roles(tuple(self.columns), source.fields)
         findings = profile.findings(
@@ -82,8 +85,9 @@ class Survey:
         }
 
 
-def check_class_count(count: int, label: str | None) -> None:
-    if count > limits.CLASSES:
+def check_class_count(classes: Classes, label: str | None) -> None:
+    if len(classes.numbers) > limits.CLASSES:
+        remedy = "to predict it as a number, pass --task regression, or " * classes.are_a_quantity
         raise UserError(
-            f"the label {label!r} has more than {limits.CLASSES} classes; choose another with --label"
+            f"the label {label!r} has more than {limits.CLASSES} classes; {remedy}choose another with --label"
         )

@@ -12,7 +12,9 @@ from driftmill.checks.sample import Sample
 from driftmill.records.cells import read_cell
 from driftmill.records.roles import fold
 
+AS_NUMBER = "--task regression predicts it as a number, and "
 _MANY_CLASSES = 20
+_NUMBERED_CLASSES = 100
 _RUNS_A_CLASS = 8
 _SPELLINGS_NAMED = 5
 _TRUTHS = dict.fromkeys(("true", "yes"), "1") | dict.fromkeys(("false", "no"), "0")
@@ -52,17 +54,31 @@ class Classes:
     @property
     def are_a_quantity(self) -> bool:
         """All are numbers, and more than could be classes."""
-        return len(self.numbers) > limits.CLASSES and not any(read_cell(name)[1] for name in self.numbers)
+        return len(self.numbers) > limits.CLASSES and self._are_numbers()
+
+    def _are_numbers(self) -> bool:
+        """A few words among them may mark a missing value."""
+        return sum(bool(read_cell(name)[1]) for name in self.numbers) <= len(self.numbers) // 100
+
+    def _are_amounts(self) -> bool:
+        """Classes are seldom numbered so far, or with fractions."""
+        if len(self.numbers) <= _MANY_CLASSES or not self._are_numbers():
+            return False
+        return len(self.numbers) > _NUMBERED_CLASSES or any(
+            read_cell(name)[0] % 1 > 0 for name in self.numbers
+        )
 
     def findings(self, say: Wording) -> Iterator[Finding]:
         count, labelled, columns = len(self.numbers), int(self.sizes.sum()), (say.label,)
         if count == 1 < labelled:
             text = f"every label is {next(iter(self.numbers))!r} in {say.label}; {say.other_label}"
             yield Finding("one-class", columns, text)
-        elif self.are_many:
+        elif self.are_many or self._are_amounts():
             many = f"{count:,}" if count <= limits.CLASSES else f"over {limits.CLASSES:,}"
             text = f"{labelled:,} labels fall into {many} classes: {say.label} seems a quantity or an id"
-            yield Finding("many-classes", columns, f"{text}; {say.other_label}")
+            yield Finding(
+                "many-classes", columns, f"{text}; {AS_NUMBER * self._are_numbers()}{say.other_label}"
+            )
         elif labelled:
             yield from self._misspelled(say)
             yield from self._sorted(say)

@@ -28,4 +28,4 @@ def settle_context(
 
 
 def wants_context(operator: OperatorConfig) -> bool:
-    return find_task(learner_class(operator.learner).task_name).wants_context
+    return find_task(learner_class(operator.learner, operator.task).task_name).wants_context

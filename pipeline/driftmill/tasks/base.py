@@ -64,6 +64,7 @@ class Task(Stateful):
     wants_context: ClassVar[bool] = False
     """Whether it gets a flow format's context unasked, and as surprises rather than as plain measures."""
     labels_are_classes: ClassVar[bool] = True
+    labels_are_numbers: ClassVar[bool] = False
     watches_errors: ClassVar[bool] = True
     """Whether a rise in `is_wrong` means a change of concept."""
     raises_alerts: ClassVar[bool] = False

@@ -39,13 +39,17 @@ class Intervals(Stateful, stored_as="intervals"):
         """The usual size of an error, at a few predictions."""
         self.ends = np.zeros(2)
         """As multiples of that size."""
+        self.reach = 0.0
+        """No end is further than this from its prediction, however the unit has swung."""
 
     def around(self, predictions: np.ndarray) -> np.ndarray:
         """A row for each prediction: the low end and the high."""
         if len(self.errors) < _LEAST_ERRORS and len(self.first_labels):
             low, high = _tails(self.first_labels, _MISS)
             return np.column_stack([np.minimum(predictions, low), np.maximum(predictions, high)])
-        return np.clip(predictions[:, None] + self._size(predictions)[:, None] * self.ends, -LARGEST, LARGEST)
+        return predictions[:, None] + np.clip(
+            self._size(predictions)[:, None] * self.ends, -self.reach, self.reach
+        )
 
     def note_labels(self, labels: np.ndarray) -> None:
         if len(self.errors) < _LEAST_ERRORS:
@@ -66,6 +70,7 @@ class Intervals(Stateful, stored_as="intervals"):
         low, high = _tails(self.errors / self._size(self.predictions), max(self.level, _LAST_QUANTILE))
         stretch = np.exp(_STRETCH * max(_LAST_QUANTILE - self.level, 0.0))
         self.ends = self.unit * stretch * np.array([min(low, 0.0), max(high, 0.0)])
+        self.reach = min(2 * stretch * float(np.sort(self.newest_sizes)[-2:][0]), LARGEST)
 
     def _in_units(self, errors: np.ndarray) -> np.ndarray:
         self.newest_sizes = np.append(self.newest_sizes, np.abs(errors))[-max(_UNIT_ERRORS, len(errors)) :]

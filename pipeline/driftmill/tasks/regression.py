@@ -43,7 +43,7 @@ def as_numbers(labels: np.ndarray) -> np.ndarray:
 
 class Regression(Task, stored_as="regression"):
     name = "regression"
-    labels_are_classes = False
+    labels_are_classes, labels_are_numbers = False, True
     refusal_cause = "not-a-number"
 
     def __init__(self) -> None:

@@ -22,6 +22,7 @@ from driftmill_producers.commands.options import (
     file_options,
     limit_option,
     shuffle_option,
+    wants_numbers,
     warn,
     warn_of_rejects,
 )
@@ -107,7 +108,7 @@ def evaluate(
     operators = _operators(learners or (DEFAULT_LEARNER,), settings, **operator)
     if save_model and len(operators) > 1:
         raise UserError("--save-model takes one --learner")
-    source = file.open(shuffle=shuffle, limit=limit)
+    source = file.open(shuffle=shuffle, limit=limit, label_is_number=any(map(wants_numbers, operators)))
     _check_outputs(source.path, [path for path in (predictions, details, alerts, report, save_model) if path])
 
     from driftmill_producers.evaluation.job import Evaluation

@@ -16,7 +16,7 @@ from driftmill.cli.options import (
     text_option,
     time_option,
 )
-from driftmill.config import MOST_ENTITIES, Fields
+from driftmill.config import MOST_ENTITIES, Fields, OperatorConfig
 from driftmill.errors import UserError
 from driftmill.records.formats import format_names
 from driftmill.text import printable
@@ -93,7 +93,11 @@ class File:
         )
 
     def open(
-        self, fields: Fields | None = None, shuffle: int | None = None, limit: int | None = None
+        self,
+        fields: Fields | None = None,
+        shuffle: int | None = None,
+        limit: int | None = None,
+        label_is_number: bool = False,
     ) -> "Source":
         """Opens it with the flags laid over `fields`."""
         from driftmill_producers.files.reading import Dialect
@@ -101,7 +105,15 @@ class File:
 
         fields = self.over(fields or Fields())
         dialect = Dialect(self.encoding, self.separator, self.header, self.decimal)
-        source = open_source(self.name, fields, self.label, shuffle=shuffle, limit=limit, dialect=dialect)
+        source = open_source(
+            self.name,
+            fields,
+            self.label,
+            shuffle=shuffle,
+            limit=limit,
+            dialect=dialect,
+            label_is_number=label_is_number,
+        )
         lists = (*self.ignore, *self.categories, *self.numbers, *self.text, *self.entities, *self.carry)
         for name in (*lists, *filter(None, (self.id, self.time))):
             source.check_column(name)
@@ -175,3 +187,10 @@ def warn_of_rejects(source: "Source") -> None:
     if source.passed_over:
         kinds = ", ".join(f"{kind} {count:,}" for kind, count in source.passed_kinds.most_common())
         warn(f"{source.passed_over:,} other event(s) passed over: {kinds}")
+
+
+def wants_numbers(operator: OperatorConfig) -> bool:
+    from driftmill.learners.registry import learner_class
+    from driftmill.tasks.base import find_task
+
+    return find_task(learner_class(operator.learner, operator.task).task_name).labels_are_numbers

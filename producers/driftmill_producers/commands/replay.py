@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from driftmill.cli.options import json_option, pipeline_options
-from driftmill.config import Config
+from driftmill.config import Config, OperatorConfig
 from driftmill.errors import UserError
 from driftmill.text import printable
 from driftmill_producers.commands.options import (
@@ -19,6 +19,7 @@ from driftmill_producers.commands.options import (
     limit_option,
     reading_options,
     shuffle_option,
+    wants_numbers,
     warn,
     warn_of_rejects,
 )
@@ -70,16 +71,24 @@ _POSITIVE = click.FloatRange(0, min_open=True)
     show_default=True,
     help="A JSON object for each row, or Arrow blocks of many.",
 )
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="With regression, the label is read as a number [default: as the config's first operator].",
+)
 @json_option
 @reading_options
-def replay(config: Config, file: File, shuffle: int | None, as_json: bool, **options: Any) -> None:
+def replay(
+    config: Config, file: File, shuffle: int | None, task: str | None, as_json: bool, **options: Any
+) -> None:
     """Send a file's rows to the pipeline, with their labels or answering its requests."""
     _refuse_conflicts(shuffle, options)
     _on_signals(signal.default_int_handler)
     from driftmill_producers.replay.job import Plan, Replay
 
     plan = Plan(seed=shuffle or 0, **options)
-    source = file.open(config.fields, shuffle, plan.limit)
+    operator = OperatorConfig(task=task) if task else config.resolved_operators()[0]
+    source = file.open(config.fields, shuffle, plan.limit, bool(operator.task) and wants_numbers(operator))
     job = Replay(config, source, plan)
     _on_signals(job.interrupt)
     tally = _run_with_progress_bar(job, plan.limit) if sys.stderr.isatty() else job.run()

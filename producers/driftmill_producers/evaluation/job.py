@@ -21,6 +21,8 @@ from driftmill_producers.files.label_choice import list_names
 from driftmill_producers.sources import Source
 from driftmill_producers.survey import check_class_count
 
+_HOPELESS_LABELS = 1000
+
 
 class Evaluation:
     def __init__(
@@ -56,6 +58,8 @@ class Evaluation:
             for writer in writers:
                 writer.add(trial.operator.name, trial.rows - len(output.ids), output)
             _write_alerts(trial, alerts)
+            if trial.operator.counts["labels_refused"] >= _HOPELESS_LABELS:
+                self._check_labels(trial)
             self.rows = min(each.rows for each in self.trials)
             if progress:
                 progress(self.rows)
@@ -69,6 +73,7 @@ class Evaluation:
             raise UserError(f"no column of {self.source.name} is a feature; `driftmill inspect` shows why")
         for trial in self.trials:
             trial.finish()
+            self._check_labels(trial)
             _write_alerts(trial, alerts)
 
     def result(self) -> dict[str, Any]:
@@ -88,6 +93,7 @@ class Evaluation:
             found.append(
                 f"{unlabelled:,} row(s) have no label (an empty cell, NA or the like) and are not scored"
             )
+        found += dict.fromkeys(filter(None, map(self._refusals, self.trials)))
         if self.rows <= first.chunk:
             found.append("no row was scored, as the first chunk never is; pass a smaller --chunk")
         elif first.task.needs_labels and not first.counts["labels_learned"]:
@@ -95,6 +101,22 @@ class Evaluation:
         else:
             found += filter(None, (trial.late_start() for trial in self.trials))
         return found + self._context_warnings()
+
+    def _refusals(self, trial: Trial) -> str | None:
+        if trial.first_refused is None or not trial.operator.task.labels_are_numbers:
+            return None
+        count, (row, label) = int(trial.operator.counts["labels_refused"]), trial.first_refused
+        return (
+            f"{count:,} label(s) in {self.source.label!r} are not a finite number and were passed over, "
+            f"such as {label!r} in row {row}"
+        )
+
+    def _check_labels(self, trial: Trial) -> None:
+        operator = trial.operator
+        if not (operator.counts["labels_learned"] or operator.open.labelled) and (
+            said := self._refusals(trial)
+        ):
+            raise UserError(f"{said}, and none was one; choose another column with --label, or drop --task")
 
     def _context_warnings(self) -> list[str]:
         if self._context_rows:
@@ -119,7 +141,7 @@ class Evaluation:
         context = Context(self.source.fields.entities)
         for batch in self.source.batches():
             self._profile.add(batch, self.source.places)
-            check_class_count(len(self._profile.classes.numbers), self.source.label)
+            check_class_count(self._profile.classes, self.source.label)
             if self._wants_context and batch.entities is not None:
                 batch = context.add_to(batch)
                 self._context_rows += int(is_present(batch.entities[:, 0]).sum())
@@ -131,6 +153,7 @@ class Evaluation:
         cause = f"no row has a label in {source.label!r}" if source.label else "no label column was found"
         return UserError(
             f"{cause}; name one with --label ({list_names(source.names)}), or cluster with --learner dvfa"
+            + ("" if source.label else "; --task regression predicts a last column of numbers")
         )
 
 

@@ -13,7 +13,7 @@ from driftmill.entries import Tick
 from driftmill.events import ALARM_KINDS, Alert, DriftEvent, Status
 from driftmill.offline import play
 from driftmill.operator import Operator, Output
-from driftmill.rows import Batch
+from driftmill.rows import Batch, Id, Label
 from driftmill_producers.evaluation.alerting import Alerting
 from driftmill_producers.evaluation.stopwatch import Stopwatch
 
@@ -34,6 +34,8 @@ class Trial:
         self.rows = 0
         self.rows_before_model = 0
         """Labelled rows past the first chunk that got no prediction, as no label had been learned yet."""
+        self.first_refused: tuple[Id, Label] | None = None
+        """The row's number, and its label."""
         self.alarms: deque[DriftEvent] = deque(maxlen=ALARMS_KEPT)
         self.history: list[Status] = []
         """Evenly spaced: when it is full, every other sample goes."""
@@ -65,6 +67,7 @@ class Trial:
             labels = zip(piece.labels.tolist(), output.predictions, strict=True)
             self.rows_before_model += sum(label is not None and said is None for label, said in labels)
         self._note_alarms(output.drifts)
+        self.first_refused = self.first_refused or next(iter(output.refused), None)
         if self._alerting:
             with self._stopwatch.running():
                 self._note_alerts(self._alerting.step(piece, output, self.rows))

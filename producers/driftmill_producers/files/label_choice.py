@@ -28,7 +28,9 @@ class LabelChoice:
     is_guess: bool = False
 
 
-def choose_label(wanted: str | None, fields: Fields, reading: Reading, sample: list[pa.Table]) -> LabelChoice:
+def choose_label(
+    wanted: str | None, fields: Fields, reading: Reading, sample: list[pa.Table], is_amount: bool = False
+) -> LabelChoice:
     names = tuple(dict.fromkeys(name for table in sample for name in table.column_names))
     if wanted is not None:
         return _as_asked(wanted, names)
@@ -50,7 +52,9 @@ def choose_label(wanted: str | None, fields: Fields, reading: Reading, sample: l
         return LabelChoice(name, "by its name")
     if roles.format is PLAIN:
         features = [name for name in names if roles.of[name] is Role.BY_VALUE]
-        if last := _last_column(names, features, sample):
+        if is_amount and (last := _last_filled(names, sample)) in features and features[1:]:
+            return LabelChoice(last, "the last column")
+        if not is_amount and (last := _last_column(names, features, sample)):
             return LabelChoice(last, "the last column, which looks like one", is_guess=True)
     return LabelChoice(None, "no column looks like one")
 
@@ -72,9 +76,13 @@ def list_names(names: Sequence[str]) -> str:
     return ", ".join(names if len(names) <= _NAMES_LISTED else [*names[:half], "...", *names[-half:]])
 
 
-def _last_column(names: tuple[str, ...], features: list[str], sample: list[pa.Table]) -> str | None:
+def _last_filled(names: tuple[str, ...], sample: list[pa.Table]) -> str | None:
     # A separator at the end of each line makes a last column with nothing in it.
-    last = next((name for name in reversed(names) if _values(name, sample)), None)
+    return next((name for name in reversed(names) if _values(name, sample)), None)
+
+
+def _last_column(names: tuple[str, ...], features: list[str], sample: list[pa.Table]) -> str | None:
+    last = _last_filled(names, sample)
     if last not in features or len(features) < 2 or not _looks_like_classes(_values(last, sample)):
         return None
     if features[0] != FIRST_UNNAMED:
