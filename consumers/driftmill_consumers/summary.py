@@ -1,5 +1,6 @@
 """Adds up an operator's statuses across partitions, for every view to draw from."""
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from driftmill.events import (
     ClusterProfile,
     Comparison,
     DriftEvent,
+    PositiveScore,
     Score,
     Status,
 )
@@ -57,6 +59,7 @@ class Summary:
     champion: str
     """Of the pipeline, as of this operator's newest status; empty if it has none."""
     against_champion: Comparison | None
+    positive: PositiveScore | None
     times: np.ndarray
     curves: dict[str, np.ndarray]
     """Some of the counts, as they stood at each of the times."""
@@ -107,6 +110,7 @@ def summarise(history: Sequence[Status]) -> Summary:
         waiting=sorted({cause for status in latest for cause in status.waiting}),
         warnings=max((status.warnings for status in latest), key=len),
         champion=history[-1].champion,
+        positive=_pool_positive(history[-1].positive, latest),
         against_champion=next(filter(None, (status.against_champion for status in latest)), None),
         times=np.array([status.time for status in history]),
         curves=dict(zip(_FOLLOWED, _curves(history).T, strict=True)),
@@ -125,6 +129,24 @@ def class_order(name: str) -> tuple[bool, int, str]:
 
 def percent(share: float | None) -> str:
     return "-" if share is None or np.isnan(share) else f"{share:.1%}"
+
+
+def _pool_positive(newest: PositiveScore | None, latest: list[Status]) -> PositiveScore | None:
+    """Each partition ranks its own rows, so the ranking scores are means, weighted by positive rows."""
+    if newest is None:
+        return None
+    parts = [each for status in latest if (each := status.positive) and each.label == newest.label]
+    pooled = copy.copy(newest)
+    for count in ("positives", "flagged", "hits"):
+        setattr(pooled, count, sum(getattr(each, count) for each in parts))
+    pooled.precision = pooled.hits / pooled.flagged if pooled.flagged else None
+    pooled.recall = pooled.hits / pooled.positives if pooled.positives else None
+    if ranked := [each for each in parts if each.roc_auc is not None]:
+        for name in ("roc_auc", "average_precision"):
+            values, weights = [getattr(each, name) for each in ranked], [each.positives for each in ranked]
+            setattr(pooled, name, float(np.average(values, weights=weights)))
+    pooled.shortfall = next((each.shortfall for each in parts if each.shortfall), None)
+    return pooled
 
 
 def _count_clusters(latest: list[Status]) -> int | None:

@@ -60,7 +60,7 @@ def view(
         head += ["", _flags(flagging, alerts), *_newest(alerts, room)]
     if not scored:
         return Group(*head, *listed)
-    head += ["", _scores(scored), Text(_NOTE, "dim")]
+    head += ["", _scores(scored), *_positives(scored, width), Text(_NOTE, "dim")]
     lines = int(np.clip(height - len(summaries) - len(head) - 12, 3, 10))
     return Group(*head, *_history(scored[0], events, width, lines), *listed)
 
@@ -84,6 +84,7 @@ def figures(
             "waiting": summary.waiting,
             "warnings": summary.warnings,
             "flagged": summary.flagged,
+            "positive": summary.positive,
             "against_champion": summary.against_champion,
             "clusters": summary.clusters,
             "cluster_profiles": summary.cluster_profiles,
@@ -163,6 +164,21 @@ def _labels(summaries: list[Summary]) -> str:
     asked, expired = (sum(s.counts[f"labels_{fate}"] for s in summaries) for fate in ("requested", "expired"))
     waiting = sum(summary.pending for summary in summaries)
     return f"Labels: {learned:,} learned, {asked:,} requested, {waiting:,} waiting, {expired:,} expired"
+
+
+def _positives(summaries: list[Summary], width: int) -> list[Text]:
+    lines = []
+    for summary in summaries:
+        if score := summary.positive:
+            auc, mean = ("-" if x is None else f"{x:.3f}" for x in (score.roc_auc, score.average_precision))
+            text = (
+                f"{summary.operator} on {score.positives:,} {score.label}: "
+                f"precision {percent(score.precision)}, recall {percent(score.recall)}, "
+                f"ROC AUC {auc}, average precision {mean}"
+            )
+            for said, style in (text, ""), (score.shortfall or "", "yellow"):
+                lines += [plain(line, style) for line in textwrap.wrap(printable(said), width)]
+    return lines
 
 
 def _flags(summaries: list[Summary], alerts: Collection[Alert]) -> Table:

@@ -118,6 +118,26 @@ class OperatorConfig(_Section, frozen=True):
     """A model file, used while the operator has no snapshot."""
     task: str | None = None
     """Unset, the learner's own: for `auto`, classification."""
+    positive: str | int | bool | None = None
+    """The class that a classifier looks for. It gets scores of its own, and one of the wishes below."""
+    want_precision: float | None = None
+    want_recall: float | None = None
+    want_share: float | None = None
+    """Of the rows, to be predicted as the positive class."""
+
+    def __post_init__(self) -> None:
+        if len(self.wishes) > 1:
+            raise UserError("one threshold serves one wish: want a precision, a recall or a share")
+        for measure, wanted in self.wishes.items():
+            if self.positive is None:
+                raise UserError(f"a wanted {measure} needs the class: set `positive` or --positive")
+            if not 0 < wanted < 1:
+                raise UserError(f"a wanted {measure} must be above 0 and below 1, such as 0.9")
+
+    @property
+    def wishes(self) -> dict[str, float]:
+        given = {"precision": self.want_precision, "recall": self.want_recall, "share": self.want_share}
+        return {measure: wanted for measure, wanted in given.items() if wanted is not None}
 
 
 class Config(_Section, frozen=True):

@@ -113,6 +113,25 @@ class Score(Struct):
     label_deviation: float | None = None
 
 
+class PositiveScore(Struct):
+    """How well the positive class is found, over the same labels as a `Score`."""
+
+    label: str
+    positives: int = 0
+    flagged: int = 0
+    hits: int = 0
+    """Scored rows that are of the class, that were predicted as it, and that are both."""
+    precision: float | None = None
+    recall: float | None = None
+    roc_auc: float | None = None
+    average_precision: float | None = None
+    wanted: dict[str, float] = field(default_factory=dict)
+    threshold: float | None = None
+    """The probability from which it is predicted. None while the likeliest class is."""
+    shortfall: str | None = None
+    """A sentence, if the class is unknown or what is wanted is not given."""
+
+
 LEAST_CLUSTER_ROWS = 5
 """A smaller group is no cluster, but lone rows."""
 
@@ -194,6 +213,7 @@ class Status(Struct, kw_only=True):
     takes_labels: bool = True
     warnings: list[str] = field(default_factory=list)
     """What its worker sees in the data that could make the scores mislead."""
+    positive: PositiveScore | None = None
     champion: str = ""
     """The operator that decides on this partition, if the pipeline has one."""
     against_champion: Comparison | None = None

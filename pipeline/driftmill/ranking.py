@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from driftmill.state import Stateful
+
 MOST_LEVELS = 200_000
 """Distinct scores that are kept apart. Up to this many, the measures are exact."""
 
 
-class Ranking:
+class Ranking(Stateful, stored_as="ranking"):
     """Counts the positive and negative rows at each score. A higher score speaks for the positive class.
 
     Past the limit, neighbouring scores are merged into ties: finely at the top, which average precision

@@ -64,6 +64,21 @@ def encoding_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+POSITIVE_KEYS = ("positive", "want_precision", "want_recall", "want_share")
+
+
+def positive_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the flags of `POSITIVE_KEYS`."""
+    for flag, text in [
+        ("--want-share", "Predict the positive class for this share of the rows, the likeliest."),
+        ("--want-recall", "Find this share of the positive class, with as few false alarms as can be."),
+        ("--want-precision", "Find as much of the positive class as can be at this precision, such as 0.9."),
+    ]:
+        command = click.option(flag, type=float, metavar="F", help=text)(command)
+    text = "The class to look for. Adds its ROC AUC, average precision and precision to the scores."
+    return click.option("--positive", metavar="CLASS", help=text)(command)
+
+
 def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds --config, --broker and --name, and hands the command the resulting `config`."""
 

@@ -11,11 +11,13 @@ import click
 
 from driftmill.cli.options import (
     ENCODING_KEYS,
+    POSITIVE_KEYS,
     broker_option,
     carry_option,
     encoding_options,
     entity_option,
     name_option,
+    positive_options,
     probabilities_option,
     task_option,
     text_option,
@@ -52,6 +54,7 @@ from driftmill.config import Config, parse_config, read_settings
 @entity_option
 @carry_option
 @probabilities_option
+@positive_options
 @click.option("--format", metavar="NAME", help="The flow format, as `inspect` names it [default: auto].")
 @encoding_options
 @click.option("--metrics-port", type=int, help="Port of /metrics [default: the first free from 9464].")
@@ -85,11 +88,16 @@ def _configure(
     keys = ("text", "time", "entities", "carry", "format", *ENCODING_KEYS)
     fields = {key: flag for key in keys if (flag := flags.pop(key, None))}
     settings["fields"] = settings.get("fields", {}) | fields
+    positive = {key: flag for key in POSITIVE_KEYS if (flag := flags.pop(key, None)) is not None}
     settings |= {key: flag for key, flag in flags.items() if flag is not None}
     if learners:
         settings["operators"] = [{"learner": learner} for learner in learners]
     if task:
         settings["operators"] = [each | {"task": task} for each in settings.get("operators") or [{}]]
+    if positive:
+        # A wish on the command line takes the place of the file's.
+        unset = dict.fromkeys(POSITIVE_KEYS[1:] if positive.keys() - {"positive"} else ())
+        settings["operators"] = [each | unset | positive for each in settings.get("operators") or [{}]]
     if label_budget is not None:
         first, *others = settings.get("operators") or [{}]
         settings["operators"] = [first | {"label_budget": label_budget}, *others]

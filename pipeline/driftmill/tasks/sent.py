@@ -64,6 +64,7 @@ class SentPredictions(Stateful, stored_as="sent-predictions"):
 
     def add(self, keys: list[str], guesses: np.ndarray) -> None:
         places = self._places
+        self._fit_width(guesses.shape[1])
         while keys:
             if not self.segments or len(self.segments[-1].keys) == _SEGMENT_ROWS:
                 self._open_segment(guesses.shape[1])
@@ -123,6 +124,13 @@ class SentPredictions(Stateful, stored_as="sent-predictions"):
             return None
         number, row = divmod(place - self.segments[0].start, _SEGMENT_ROWS)
         return self.segments[number], row
+
+    def _fit_width(self, width: int) -> None:
+        """A changed setting may add to what a task keeps of a guess, or drop it. Earlier rows get zeros."""
+        if not self.segments or self.segments[-1].guesses.shape[1] != width:
+            for segment in self.segments:
+                segment.guesses = np.pad(segment.guesses, ((0, 0), (0, width)))[:, :width].copy()
+            self.overdue = {key: (each + [0.0] * width)[: width + 1] for key, each in self.overdue.items()}
 
     def _open_segment(self, width: int) -> None:
         start = self.segments[-1].start + _SEGMENT_ROWS if self.segments else 0

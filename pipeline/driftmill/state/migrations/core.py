@@ -26,7 +26,7 @@ def _model(learner: Part) -> Part:
 def _task(learner: Part, novel_rows: int = 0, **scoring: Any) -> Part:
     if "_classes" not in learner.attributes:
         return Part("clustering", 1, {"novel_rows": novel_rows})
-    return Part("classification", 1, {"classes": learner.attributes["_classes"], **scoring})
+    return Part("classification", 1, {"classes": learner.attributes["_classes"], "positive": None, **scoring})
 
 
 def bare_learner(root: Any) -> Any:
