@@ -82,7 +82,7 @@ def audit(config, ids, broken=()):
                     )
                 continue
             output = fold.step(entry)
-            lines = encode_json(name, output.ids, output.predictions, output.confidences)
+            lines = encode_json(name, output.ids, output.predictions, output.confidences, output.columns)
             expected["predictions"].update(map(hash, lines))
             expected["label_requests"].update(hash(msgspec.json.encode(each)) for each in output.requests)
             expected["drift"].update(hash(msgspec.json.encode(each)) for each in output.drifts)
