@@ -18,7 +18,10 @@ Wish = tuple[str, float]
 _MOST_ROWS = 20_000
 _MOST_POSITIVES = 300
 """A threshold rests on the newest rows that hold so many, as an improving model outdates older scores."""
-_LEAST_SHARE_ROWS = 1000
+_OUTDATED = 1 / 3
+"""For the same reason it leaves out the first rows of all, this share of them, where it can spare them."""
+_SHARE_FLAGS, _SHARE_ROWS = 50, (1000, 100_000)
+"""A share rests on the rows among which so many are to be flagged, within these bounds."""
 _RENEWAL = 0.02
 """The share of those rows that must be new before it is chosen again."""
 _LEVELS = 2000
@@ -72,7 +75,7 @@ class PositiveClass(Stateful, stored_as="positive-class"):
 
     def note_sent(self, scores: np.ndarray, is_flagged: np.ndarray) -> None:
         if self.wish and self.wish[0] == "share":
-            most = int(np.clip(_MOST_POSITIVES / 6 / self.wish[1], _LEAST_SHARE_ROWS, 5 * _MOST_ROWS))
+            most = int(np.clip(_SHARE_FLAGS / self.wish[1], *_SHARE_ROWS))
             self._note(scores, is_flagged, is_flagged)
             self.recent = self.recent[-most:]
 
@@ -82,7 +85,8 @@ class PositiveClass(Stateful, stored_as="positive-class"):
         if self.wish and self.wish[0] != "share":
             self._note(scores, is_flagged, is_positive)
             positives = np.flatnonzero(self.recent[:, 2])
-            first = positives[-_MOST_POSITIVES] if len(positives) >= _MOST_POSITIVES else 0
+            useful = int(np.clip((1 - _OUTDATED) * self.tally.positives, 2 * LEAST_ROWS, _MOST_POSITIVES))
+            first = positives[-useful - 1] + 1 if len(positives) > useful else 0
             self.recent = self.recent[first:][-_MOST_ROWS:]
 
     def renew(self) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from driftmill.cli.options import json_option, probabilities_option, task_option
+from driftmill.cli.options import json_option, positive_options, probabilities_option, task_option
 from driftmill.config import DEFAULT_CHUNK, DEFAULT_LEARNER, OperatorConfig
 from driftmill.errors import UserError
 from driftmill.learners.registry import learner_class
@@ -76,6 +76,7 @@ _PROGRESS_SECONDS = 0.2
     help="Write the messages that a worker would send, with `row`.",
 )
 @probabilities_option
+@positive_options
 @click.option(
     "--alerts",
     type=_OUTPUT,
@@ -116,6 +117,8 @@ def evaluate(
     evaluation = Evaluation(source, operators, label_delay, keep_history=bool(report))
     if alerts and not any(trial.operator.task.raises_alerts for trial in evaluation.trials):
         raise UserError("--alerts needs a learner that raises them; add --learner anomaly")
+    if operator["positive"] is not None and not any(t.operator.status().positive for t in evaluation.trials):
+        raise UserError("--positive needs a classifier, such as --learner auto")
     try:
         _run(evaluation, predictions, details, alerts)
     except KeyboardInterrupt:
@@ -139,6 +142,7 @@ def _operators(
     label_policy: str | None,
     probabilities: bool | None,
     task: str | None,
+    **positive: Any,
 ) -> list[OperatorConfig]:
     """A setting goes to every learner that has it or, written LEARNER.KEY, to that one."""
     if len(set(learners)) < len(learners):
@@ -169,6 +173,7 @@ def _operators(
             label_policy=label_policy,
             probabilities=probabilities,
             task=task,
+            **positive,
         )
         for learner, own in chosen.items()
     ]
@@ -233,6 +238,8 @@ def _print(evaluation: "Evaluation", as_json: bool) -> None:
     from driftmill_producers.evaluation.summary import alert_lines, summary
 
     source, result, warnings = evaluation.source, evaluation.result(), evaluation.warnings()
+    scores = result.get("operators") or {result["learner"]: result}
+    warnings += [f"{name}: {each['shortfall']}" for name, each in scores.items() if each.get("shortfall")]
     warn_of_rejects(source)
     for warning in warnings:
         warn(warning)
@@ -241,7 +248,7 @@ def _print(evaluation: "Evaluation", as_json: bool) -> None:
         return
     label = f"label {source.label} ({source.label_reason})" if source.label else "no label"
     click.echo(printable(f"{source.name}: {evaluation.rows:,} rows of {source.format}, {label}") + "\n")
-    click.echo("\n".join(summary(result.get("operators") or {result["learner"]: result})))
+    click.echo("\n".join(summary(scores)))
     for trial in evaluation.trials:
         if trial.alerts:
             click.echo("\n".join(alert_lines(trial.operator.name, trial.alerts.values())))
