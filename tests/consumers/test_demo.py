@@ -44,6 +44,8 @@ def test_it_plays_the_sample_on_a_kafka_of_its_own(broker, scratch):
         assert operator["predictions"] == 1200
         assert 100 < operator["labels_used"] <= 700
         assert 0.2 < operator["accuracy"] < 1
+    assert "10.0.0.13" in [alert["entity"] for alert in result["alerts"]]
+    assert "jitter of the gaps" in done.stderr
 
 
 def test_without_java_it_says_so_and_plays_a_users_file_in_memory(scratch, tmp_path):

@@ -21,9 +21,9 @@ _NEXT = "Next: `driftmill demo --data FILE` plays your own file, and `driftmill 
 )
 @json_option
 def demo(data: str | None, rows: int | None, broker: str | None, as_json: bool) -> None:
-    """Watch a whole pipeline learn, in about a minute.
+    """Watch a whole pipeline learn, and another raise alerts, in about a minute.
 
-    Starts a broker, a worker and a replay, and removes them all at the end.
+    Starts a broker, workers and replays, and removes them all at the end.
     """
     stop_at_once()
     try:

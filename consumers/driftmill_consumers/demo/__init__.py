@@ -10,9 +10,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from driftmill.config import DEFAULT_CHUNK, Config
+from driftmill_consumers.demo.alerting import TITLE, alerting
 from driftmill_consumers.demo.brokers import KAFKA, MEMORY, MEMORY_PARTITIONS, demo_broker
 from driftmill_consumers.demo.children import Child
 from driftmill_consumers.demo.marking import Marks
@@ -47,6 +49,7 @@ def run_demo(data: str | None, rows: int, broker: str | None, screen: Screen) ->
         settings = directory / "demo.toml"
         settings.write_text(_settings(config, kind, budget), encoding="utf-8")
         worker = stack.enter_context(Child(directory, "run", settings))
+        await_alerts = stack.enter_context(alerting(directory, config)) if data is None else list
         worker.await_readiness()
 
         screen.waiting(f"Playing {len(stream):,} records")
@@ -55,8 +58,10 @@ def run_demo(data: str | None, rows: int, broker: str | None, screen: Screen) ->
         scene = Scene(Marks(stream, LEARNERS), _BROKER_NAMES[kind], budget)
         for _ in play(scene, stack.enter_context(Reader(config)), worker, replay):
             screen.show(scene)
+        alerts = await_alerts()
         screen.finish(scene)
-    return _result(scene, kind)
+        screen.list_alerts(TITLE, alerts)
+    return _result(scene, kind) | {"alerts": msgspec.to_builtins(alerts)}
 
 
 @contextlib.contextmanager

@@ -6,8 +6,10 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from driftmill.events import Alert
 from driftmill.text import printable
 from driftmill_consumers.demo.view import Scene
+from driftmill_consumers.drawing import alert_lines
 
 
 class Screen:
@@ -44,3 +46,10 @@ class Screen:
     def finish(self, scene: Scene) -> None:
         self._live.stop()
         self._console.print(scene.view(*self._console.size))
+
+    def list_alerts(self, title: str, alerts: list[Alert]) -> None:
+        if alerts:
+            self.say("")
+            self.say(title)
+        for line in (line for alert in alerts for line in alert_lines(alert)):
+            self._console.print(line, soft_wrap=True)
