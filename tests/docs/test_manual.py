@@ -13,10 +13,13 @@ from pathlib import Path
 import pytest
 
 from driftmill.config import Config, parse_config
+from driftmill_producers.traffic import ATTACKERS
 from tests.consumers.terminal import exit_status, on_terminal
 from tests.pipeline import Worker, read, wait_until
 
 ROOT = Path(__file__).parents[2]
+FLOWS = 2731
+"""In examples/conn.log."""
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
@@ -57,15 +60,14 @@ class Reader:
             assert done.returncode == 0, done.stderr
 
     def label(self, arguments):
-        protocols = {each["id"]: each["record"]["proto"] for each in read(self.config, "label_requests", 12)}
+        read(self.config, "label_requests", 12)
         with on_terminal("label", *arguments, "--broker", self.config.broker) as terminal:
             for _ in range(12):
-                terminal.expect(r"Record (\S+?)[\s\x1b]")
-                name = "dns" if protocols.get(terminal.match[1]) == "udp" else "web"
+                terminal.expect_exact("What stands out")
                 terminal.expect_exact("quit")
                 terminal.send("n")
                 terminal.expect_exact("Class name")
-                terminal.sendline(name)
+                terminal.sendline("normal")
             terminal.expect_exact("quit")
             terminal.send("q")
             assert exit_status(terminal) == 0
@@ -78,23 +80,30 @@ def reader(config, tmp_path):
         yield Reader(config, tmp_path, stack)
 
 
+def alerted(config):
+    return {alert["entity"] for alert in read(config, "alerts")}
+
+
 def test_the_readme(reader):
     for command in commands("README.md"):
         reader.type(command)
-    assert read(reader.config, "predictions", 1000)[-1]["prediction"] is not None
+    wait_until(lambda: alerted(reader.config) >= set(ATTACKERS.values()), "the three alerts")
 
 
 def test_the_tutorial(reader):
     replays = 0
     for command in commands("docs/tutorial.md"):
         replays += command[1] == "replay"
-        if command[1] == "replay" and replays == 3:
+        if command[1] == "replay" and replays == 2:
             reader.workers[0].kill()
         if command[1] == "export":
-            predictions = read(reader.config, "predictions", 1200)
+            predictions = read(reader.config, "predictions", 2 * FLOWS)
+        if command[1] == "label":
+            wait_until(lambda: alerted(reader.config) >= set(ATTACKERS.values()), "the three alerts")
         reader.type(command)
-    assert set(Counter(each["id"] for each in predictions).values()) == {3}
-    assert {each["prediction"] for each in predictions} >= {None, "web"}
+    assert set(Counter(each["id"] for each in predictions).values()) == {2}
+    assert {each["fields"]["id.orig_h"] for each in predictions} >= set(ATTACKERS.values())
+    assert list((reader.folder / "results" / "alerts").glob("part-*.csv"))
     assert {"results", "zeek.html", "zeek.model"} <= {path.name for path in reader.folder.iterdir()}
 
 
