@@ -47,6 +47,15 @@ def test_one_flow_out_of_all_proportion_is_an_alert_and_chance_flags_are_none(tm
     assert flows[3000]["uid"] in alert["ids"]
 
 
+def test_a_kind_that_an_answer_confirmed_raises_an_alert_from_any_host(tmp_path):
+    flows = calm_flows(4000).to_pylist()
+    for row in 1000, 2000, 3000:
+        flows[row] |= {"proto": "gre", "conn_state": "OTH", "duration": 60.0, "label": "tunnel"}
+    assert not run(tmp_path, pa.Table.from_pylist(flows))[1]
+    _, alerts = run(tmp_path, pa.Table.from_pylist(flows), "--label-budget=0.02")
+    assert flows[3000]["uid"] in [alert["ids"][0] for alert in alerts]
+
+
 def test_a_budget_an_hour_bounds_the_alerts_of_calm_traffic(tmp_path):
     result, alerts = run(tmp_path, calm_flows(2 * 3600), "--set", "alerts_per_hour=20")
     assert 15 <= len(alerts) <= 50

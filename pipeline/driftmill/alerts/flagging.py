@@ -7,6 +7,7 @@ import numpy as np
 
 from driftmill.alerts.flagged import Flagged
 from driftmill.alerts.ranges import Ranges
+from driftmill.model.context_view import with_context
 from driftmill.operator import Operator, Output
 from driftmill.rows import Batch
 from driftmill.state import Stateful
@@ -33,21 +34,17 @@ class Flagger(Stateful, stored_as="alert-flagger"):
             return None
         actors = [None] * len(batch) if batch.entities is None else batch.entities[:, 0].tolist()
         times, in_run = self._times(batch, operator.time), self._follow_runs(actors, said)
-        rule, rows = operator.task.alert_rule(operator.model), list(in_run)
-        scores, because = said.columns["score"], said.columns["because"]
-        urgent = [
-            in_run[row] or scores[row] >= rule.urgent_score or self.ranges.are_exceeded(because[row])
-            for row in rows
-        ]
+        urgent = self._are_urgent(batch, said, operator, in_run) if in_run else []
         self.ranges.add(batch.rows)
-        if not rows:
+        if not in_run:
             return None
+        rows, scores, because = list(in_run), said.columns["score"], said.columns["because"]
         return Flagged(
             time=operator.time,
             operator=operator.name,
             home=self.partition,
             source_offset=offset << 20,
-            reports_minor=rule.is_rationed,
+            reports_minor=operator.task.alert_rule(operator.model).is_rationed,
             ids=[said.ids[row] for row in rows],
             times=times[rows].tolist(),
             actors=[actors[row] for row in rows],
@@ -55,6 +52,21 @@ class Flagger(Stateful, stored_as="alert-flagger"):
             urgent=urgent,
             because=[msgspec.json.encode(because[row]) for row in rows],
         )
+
+    def _are_urgent(
+        self, batch: Batch, said: Output, operator: Operator, in_run: dict[int, bool]
+    ) -> list[bool]:
+        task, flagged = operator.task, batch[np.array(list(in_run))]
+        seen = with_context(flagged, task.wants_context) if operator.sees_context else flagged
+        confirmed = task.are_confirmed(operator.model, seen.rows).tolist()
+        least, columns = task.alert_rule(operator.model).urgent_score, said.columns
+        return [
+            is_in_run
+            or is_confirmed
+            or columns["score"][row] >= least
+            or self.ranges.are_exceeded(columns["because"][row])
+            for (row, is_in_run), is_confirmed in zip(in_run.items(), confirmed, strict=True)
+        ]
 
     def _follow_runs(self, actors: list[str | None], said: Output) -> dict[int, bool]:
         """For each flagged row, whether its actor's run is an urgent one."""

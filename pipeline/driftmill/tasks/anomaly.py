@@ -8,7 +8,7 @@ from driftmill.config import OperatorConfig
 from driftmill.errors import UserError
 from driftmill.events import LabelRequest, Status
 from driftmill.learners.anomaly.context_columns import ALERTING_SURPRISE
-from driftmill.learners.anomaly.detector import Detector, as_score
+from driftmill.learners.anomaly.detector import VERDICT, Detector, as_score
 from driftmill.learners.anomaly.learner import Anomaly, NormalLabels
 from driftmill.learners.base import Learner
 from driftmill.model.inference import Inference
@@ -74,6 +74,11 @@ class AnomalyDetection(Task, stored_as="anomaly-detection"):
 
     def alert_rule(self, model: Model) -> AlertRule:
         return AlertRule(float(as_score(ALERTING_SURPRISE)), _detector(model).threshold.per_hour is not None)
+
+    def are_confirmed(self, model: Model, rows: Rows) -> np.ndarray:
+        if not _detector(model).answers.is_anomaly.any():
+            return super().are_confirmed(model, rows)
+        return model.infer(rows).work[:, VERDICT] > 0.5
 
     def read_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return NormalLabels(self.normal).are_anomalies(labels), np.not_equal(labels, np.array(None))

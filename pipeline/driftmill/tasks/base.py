@@ -107,6 +107,10 @@ class Task(Stateful):
     def alert_rule(self, model: Model) -> AlertRule:
         raise NotImplementedError
 
+    def are_confirmed(self, model: Model, rows: Rows) -> np.ndarray:
+        """Which of these flagged rows are of a kind that an answer called worth an alert."""
+        return np.zeros(len(rows), bool)
+
     def read_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The targets, and which of them can be used."""
         raise NotImplementedError
