@@ -11,6 +11,8 @@ _LEAST_FLAGS = 20
 _KEPT = 8192
 """Enough for the widest share, of a half, of both spans."""
 _MOST_SHARE = 0.5
+_BURST_SHARE = 0.1
+"""Of the mean gap between two flags."""
 
 
 @dataclass(eq=False)
@@ -40,6 +42,10 @@ class Threshold(Stateful, stored_as="anomaly-threshold"):
             self.older, self.newer = self.newer, _Span()
         span = self.newer
         span.rows, span.seconds = span.rows + len(oddness), span.seconds + seconds
+        if self.per_hour is not None and len(oddness):
+            # Odd rows come in bursts, which make one alert, so of each few rows only the oddest counts.
+            rows = max(int(_BURST_SHARE / max(self.share, 1e-9)), 1)
+            oddness = np.maximum.reduceat(oddness, np.arange(0, len(oddness), rows))
         kept = min(int(4 * _LEAST_ROWS * self.share) + 4 * _LEAST_FLAGS, _KEPT)
         span.highest = np.sort(np.concatenate([span.highest, oddness]))[-kept:]
 
