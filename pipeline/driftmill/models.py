@@ -3,7 +3,7 @@
 import os
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,11 @@ from driftmill.config import Fields, OperatorConfig
 from driftmill.context.fold import Context, is_about_actor
 from driftmill.errors import UserError
 from driftmill.learners.registry import learner_class
+from driftmill.learners.tables import warn_of_unknown_records
 from driftmill.model.context_view import with_context
 from driftmill.operator import Operator
 from driftmill.records.as_trained import TrainedReading
+from driftmill.records.frames import as_frame, as_records, frame_records, plain_value
 from driftmill.rows import Batch, Label, Rows
 from driftmill.tasks.base import Predictor, find_task
 from driftmill.wire.saved import Damaged, Description, Saved, pack, unpack
@@ -30,7 +32,10 @@ _NO_CONTEXT = (
 
 
 class Model:
-    """A trained learner that reads records as the pipeline does."""
+    """A trained learner that reads records as the pipeline does.
+
+    `records` is any number of dicts, one dict, or a pandas or Polars frame. Each answer is a list.
+    """
 
     def __init__(self, predictor: Predictor, description: Description, keep_context: bool = False) -> None:
         self._predictor = predictor
@@ -39,18 +44,33 @@ class Model:
         learned = any(is_about_actor(name, description.fields.entities) for name in predictor.model.fields)
         self._used_context = predictor.task.wants_context or learned
 
-    def predict(self, records: Iterable[Mapping[str, Any]]) -> list[Label | None]:
+    def predict(self, records: Any) -> list[Label | None]:
         """Each record's class, number or cluster; None from a model that has learned nothing."""
         return [each for rows in self._read(records) for each in self._predictor.predict(rows).predictions]
 
-    def predict_proba(self, records: Iterable[Mapping[str, Any]]) -> list[dict[Label, float]]:
+    def predict_proba(self, records: Any) -> list[dict[Label, float]]:
         """Each record's probability of each class."""
         task, model = self._predictor.task, self._predictor.model
         return [each for rows in self._read(records) for each in task.probabilities(model.infer(rows))]
 
-    def _read(self, records: Iterable[Mapping[str, Any]]) -> Iterator[Rows]:
-        # The hook turns NumPy's numbers into Python's.
-        encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
+    def predict_interval(self, records: Any) -> list[list[float] | None]:
+        """For regression: each record's low and high end, between which 90% of labels should lie."""
+        if not self._predictor.task.labels_are_numbers:
+            raise UserError(f"a model for {self._predictor.task.name} has no intervals")
+        said = map(self._predictor.predict, self._read(records))
+        return [interval for each in said for interval in each.columns["interval"]]
+
+    @property
+    def classes_(self) -> list[Label]:
+        """In the order of `predict_proba`'s keys."""
+        if (classes := self._predictor.task.describe(self._predictor.model).get("classes")) is None:
+            raise AttributeError(f"a model for {self._predictor.task.name} has no classes")
+        return list(classes)
+
+    def _read(self, records: Any) -> Iterator[Rows]:
+        frame = as_frame(records)
+        records = as_records(records) or records if frame is None else frame_records(frame)
+        encode = msgspec.json.Encoder(enc_hook=plain_value).encode
         decoded = self._reading.decode([encode(dict(record)) for record in records])
         for reject in decoded.rejects:
             raise UserError(f"record {reject.index} cannot be read: {reject.detail}")
@@ -59,7 +79,9 @@ class Model:
                 f"{decoded.passed_over} of the records are events that their format does not count as flows: "
                 + ", ".join(decoded.passed_kinds)
             )
-        return map(self._features, decoded.batches)
+        blocks = list(map(self._features, decoded.batches))
+        warn_of_unknown_records(blocks, self._predictor.model.field_names)
+        return iter(blocks)
 
     def _features(self, batch: Batch) -> Rows:
         if not self._used_context or batch.entities is None:

@@ -148,7 +148,7 @@ def test_a_saved_model_has_learned_the_last_open_chunk(data, tmp_path):
 def test_a_setting_reaches_the_learner(data, tmp_path):
     for seed in (1, 2):
         scores(data, "--set", f"random_state={seed}", "--save-model", tmp_path / "model")
-        assert load_model(tmp_path / "model")._learner.random_state == seed
+        assert load_model(tmp_path / "model")._predictor.learner.random_state == seed
 
 
 def test_what_is_shown_to_a_person_cannot_drive_the_terminal(data):

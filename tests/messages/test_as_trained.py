@@ -23,8 +23,6 @@ def test_a_model_gets_the_reading_that_it_was_trained_on():
 
 
 @pytest.mark.filterwarnings("error")
-def test_only_a_record_with_no_known_field_brings_a_warning():
+def test_absent_fields_do_not_change_the_reading():
     assert "bytes_per_second" in read(["network.bytes", "absent"], ECS)[0]
     assert read(["a"], {}) == [{}]
-    with pytest.warns(UserWarning, match="none of the model's fields"):
-        read(["a"], {"b": 1})

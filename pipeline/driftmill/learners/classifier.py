@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
 from driftmill import limits
 from driftmill.errors import UserError
-from driftmill.learners.base import ARRAY_CHECKS, SupervisedLearner
+from driftmill.learners.base import SupervisedLearner
 from driftmill.learners.classes import ClassTable
+from driftmill.learners.tables import checked_labels
 from driftmill.model.inference import Inference
 from driftmill.model.sparse.fields import SparseFields
 from driftmill.model.sparse.models import ClassModel
@@ -31,23 +31,26 @@ class Classifier(ClassifierMixin, SupervisedLearner):
         """Class probabilities, and optionally a matrix of work, a row each, for `update`. Changes nothing."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self._start_estimator()
-        return self.partial_fit(X, y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Starts afresh from a table, whose order does not matter."""
+        return self._learn_table(X, y, None, sample_weight, restart=True)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learns one chunk. `classes` is never needed; a class can first appear at any time."""
-        first = not self.__sklearn_is_fitted__()
-        if first:
-            self._start_estimator()
-        X, y = validate_data(self, X, y, reset=first, **ARRAY_CHECKS)
-        check_classification_targets(y)
+        return self._learn_table(X, y, classes, sample_weight, restart=False)
+
+    def _learn_table(self, X: Any, y: Any, classes: Any, sample_weight: Any, restart: bool) -> Self:
+        rows = self._rows_to_learn(X, restart)
+        check_classification_targets(y := checked_labels(y, len(rows), self))
+        places = self._places(rows, y, sample_weight, restart)
+        rows, y = rows[places], y[places]
+        if not len(rows):
+            return self
         if classes is not None:
             self._number(np.asarray(classes))
         numbered = self._number(y)
         if numbered.min() < 0:
             raise UserError(f"there are more than {limits.CLASSES} classes")
-        rows = self._rows(X)
         # The model can only estimate the classes that it has learned.
         inference = self._array_model.infer(rows)
         self.n_classes_ = len(self._classes)

@@ -4,9 +4,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
-from sklearn.utils.validation import validate_data
 
-from driftmill.learners.base import ARRAY_CHECKS, Learner
+from driftmill.learners.base import Learner
 from driftmill.model.inference import Inference, Notice
 from driftmill.model.model import BUFFER_ROWS, Model
 from driftmill.rows import Rows, is_present
@@ -63,9 +62,7 @@ class Clusterer(ClusterMixin, Learner):
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         first = not self.__sklearn_is_fitted__()
-        if first:
-            self._start_estimator()
-        rows = self._rows(validate_data(self, X, **ARRAY_CHECKS)) if first else self._checked_rows(X)
+        rows = self._rows_to_learn(X)
         model = self._array_model
         self.labels_ = self.learn_unlabelled(model, rows, np.empty(0) if first else model.encode(rows))
         return self
@@ -73,13 +70,13 @@ class Clusterer(ClusterMixin, Learner):
     def predict(self, X: Any) -> np.ndarray:
         return self._infer_array(X).choice
 
-    def _checked_rows(self, X: Any) -> Rows:
+    def _read_rows(self, X: Any, is_first: bool) -> Rows:
         # scikit-learn's checks take as long as clustering a chunk, and such an array passes them all.
         is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.size and X.ndim == 2
         fits = is_plain and X.shape[1] == getattr(self, "n_features_in_", None)
-        if fits and self.__sklearn_is_fitted__() and not hasattr(self, "feature_names_in_"):
+        if fits and not is_first and not hasattr(self, "feature_names_in_"):
             return self._rows(X)
-        return super()._checked_rows(X)
+        return super()._read_rows(X, is_first)
 
     def infer_encoded(self, x: np.ndarray) -> Inference:
         clusters, confidence = self.assign(x)

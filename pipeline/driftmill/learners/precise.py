@@ -1,10 +1,12 @@
-"""A classifier that streams in float32 and answers scikit-learn's `predict` in float64."""
+"""Learners that stream in float32 and answer scikit-learn's `predict` in float64."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from driftmill.learners.classifier import Classifier
+from driftmill.learners.regressor import Regressor
 from driftmill.model.inference import Inference
 
 _SLICE_ROWS = 2000
@@ -21,6 +23,18 @@ class PreciseClassifier(Classifier):
     def _infer_array(self, X: Any) -> Inference:
         rows = self._checked_rows(X)
         x = self._array_model.encode(rows)
-        parts = np.split(x, range(_SLICE_ROWS, len(x), _SLICE_ROWS))
-        proba = np.concatenate([self.estimate(part.astype(np.float64))[0] for part in parts])
+        proba = _in_float64(self.estimate, x)
         return Inference(x, proba.argmax(axis=1), proba.max(axis=1), x[:, :0], proba)
+
+
+class PreciseRegressor(Regressor):
+    """As `PreciseClassifier`."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        rows = self._checked_rows(X)
+        return self.scale_.restore(_in_float64(self.estimate, self._array_model.encode(rows)))
+
+
+def _in_float64(estimate: Callable[[np.ndarray], tuple[np.ndarray, Any]], x: np.ndarray) -> np.ndarray:
+    parts = np.split(x, range(_SLICE_ROWS, len(x), _SLICE_ROWS))
+    return np.concatenate([estimate(part.astype(np.float64))[0] for part in parts])

@@ -4,9 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import validate_data
+from sklearn.utils import assert_all_finite
 
-from driftmill.learners.base import ARRAY_CHECKS, SupervisedLearner
+from driftmill.learners.base import SupervisedLearner
+from driftmill.learners.tables import checked_labels
 from driftmill.learners.target_scale import LARGEST, TargetScale
 from driftmill.model.inference import Inference
 from driftmill.model.model import BUFFER_ROWS, Model
@@ -34,18 +35,22 @@ class Regressor(RegressorMixin, SupervisedLearner):
         """A number a row, and optionally a matrix of work, a row each, for `update`. Changes nothing."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self._start_estimator()
-        return self.partial_fit(X, y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Starts afresh from a table, whose order does not matter."""
+        return self._learn_table(X, y, sample_weight, restart=True)
 
-    def partial_fit(self, X: Any, y: Any) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learns one chunk."""
-        first = not self.__sklearn_is_fitted__()
-        if first:
-            self._start_estimator()
-        X, y = validate_data(self, X, y, reset=first, y_numeric=True, **ARRAY_CHECKS)
-        rows, model = self._rows(X), self._array_model
-        model.learn(rows, np.clip(y.astype(np.float64), -LARGEST, LARGEST), model.infer(rows))
+        return self._learn_table(X, y, sample_weight, restart=False)
+
+    def _learn_table(self, X: Any, y: Any, sample_weight: Any, restart: bool) -> Self:
+        rows = self._rows_to_learn(X, restart)
+        assert_all_finite(y := checked_labels(y, len(rows), self).astype(np.float64), input_name="y")
+        places = self._places(rows, y, sample_weight, restart)
+        if len(rows := rows[places]):
+            self._array_model.learn(
+                rows, np.clip(y[places], -LARGEST, LARGEST), self._array_model.infer(rows)
+            )
         return self
 
     def predict(self, X: Any) -> np.ndarray:

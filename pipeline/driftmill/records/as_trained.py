@@ -33,11 +33,11 @@ class TrainedReading:
                 if self._known(earlier) > self._known(decoded):
                     warnings.warn(_READ_AS_TRAINED, stacklevel=4)
                     return earlier
-        if self._learned and _fields_of(decoded) and not self._known(decoded):
-            problem = f"the records have none of the model's fields, such as {min(self._learned)!r}"
-            if shows_envelope(self._learned):
-                raise UserError(f"{problem}: it was trained on an envelope's fields; train it again")
-            warnings.warn(problem, stacklevel=4)
+        if shows_envelope(self._learned) and _fields_of(decoded) and not self._known(decoded):
+            raise UserError(
+                f"the records have none of the model's fields, such as {min(self._learned)!r}: "
+                "it was trained on an envelope's fields; train it again"
+            )
         return decoded
 
     def _known(self, decoded: Decoded) -> int:

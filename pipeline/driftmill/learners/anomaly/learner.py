@@ -6,10 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import validate_data
 
 from driftmill.learners.anomaly.detector import Detector, as_score
-from driftmill.learners.base import ARRAY_CHECKS, Learner
+from driftmill.learners.base import Learner
 from driftmill.model.inference import Inference
 from driftmill.rows import Rows, as_text, objects
 
@@ -51,16 +50,17 @@ class Anomaly(OutlierMixin, Learner):
         self.hold_hours = hold_hours
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Starts afresh. `share` of these rows come out as outliers. `y` is ignored."""
-        self._start_estimator()
-        return self.partial_fit(X)
+        rows = self._rows_to_learn(X, restart=True)
+        return self._fit_first(rows[self._places(rows, None, sample_weight, is_table=True)])
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learns the next rows of a stream. `y` is ignored: `teach` takes labels."""
-        if not self.__sklearn_is_fitted__():
-            return self._fit_first(X)
-        rows, model = self._checked_rows(X), self._array_model
+        rows = self._rows_to_learn(X)
+        rows, model = rows[self._places(rows, None, sample_weight, is_table=False)], self._array_model
+        if not model.is_fitted:
+            return self._fit_first(rows)
         for start in range(0, len(rows), _STEP_ROWS):
             part = rows[start : start + _STEP_ROWS]
             model.note(part, model.infer(part), len(part) * _SECONDS_A_ROW)
@@ -91,12 +91,10 @@ class Anomaly(OutlierMixin, Learner):
         """-1 for an outlier, and 1 for any other row."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    def _start_estimator(self) -> None:
-        self._array_model = Detector(self)
+    def _make_array_model(self) -> Detector:
+        return Detector(self)
 
-    def _fit_first(self, X: Any) -> Self:
-        self._start_estimator()
-        rows: Rows = self._rows(validate_data(self, X, **ARRAY_CHECKS))
+    def _fit_first(self, rows: Rows) -> Self:
         model = self._array_model
         model.note(rows, Inference.blank(len(rows)), len(rows) * _SECONDS_A_ROW)
         model.learn_noted(is_forced=True)

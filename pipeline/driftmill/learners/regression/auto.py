@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
+from driftmill.learners.precise import PreciseRegressor
 from driftmill.learners.regression.forest import LIFE, RegressionForest
 from driftmill.learners.regression.perceptron import Perceptron
 from driftmill.learners.regression.ridge import NumberLayer, with_constant
 from driftmill.learners.regression.stack import Stack
 from driftmill.learners.regression.window import RingWindow
-from driftmill.learners.regressor import Regressor
 
 EXPERTS = {
     "trees": 0.3,
@@ -23,7 +23,6 @@ EXPERTS = {
     "linear": 0.15,
     "linear, logarithms": 0.1,
     "recent mean": 0.05,
-    "last label": 0.0,
 }
 """Each expert's weight before any label."""
 _NETWORK = 2
@@ -37,7 +36,7 @@ _RIDGE, _FORGETTING = 0.1, 0.9995
 _MEAN_ROWS, _MISS_ROWS = 100, 20
 
 
-class AutoRegressor(Regressor, stored_as="auto-regressor"):
+class AutoRegressor(PreciseRegressor, stored_as="auto-regressor"):
     """Trees, a neural network and a linear model, mixed by weights that are learned as it goes."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -89,8 +88,7 @@ class AutoRegressor(Regressor, stored_as="auto-regressor"):
         from_logs = self.scale_.from_log_view
         opinions = [trees, fresh, network[:, 0], from_logs(network[:, 1]), network[:, 0] + miss]
         opinions += [network[:, 0] + self.last_miss_, linear[:, 0], from_logs(linear[:, 1])]
-        opinions += [np.full(len(x), level) for level in self.levels_]
-        work = np.array(opinions).T
+        work = np.array([*opinions, np.full(len(x), self.recent_mean_)]).T
         return work @ self.stack_.weights, work
 
     def _linear_terms(self, x: np.ndarray) -> np.ndarray:
@@ -100,5 +98,5 @@ class AutoRegressor(Regressor, stored_as="auto-regressor"):
         self.linear_.add_numbers(self._linear_terms(x), targets)
         self.linear_.solve()
         newest = self.window_.places(np.arange(min(len(self.window_), _MEAN_ROWS)))
-        self.levels_ = np.array([self.window_.targets[newest, 0].mean(), targets[-1, 0]])
+        self.recent_mean_ = float(self.window_.targets[newest, 0].mean())
         self.last_miss_ = float(self.window_.misses[newest[:_MISS_ROWS]].mean())
