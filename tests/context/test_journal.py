@@ -5,6 +5,7 @@ import pytest
 
 from driftmill.config import Config, Fields
 from driftmill.context.fold import Context
+from driftmill.kafka.limits import MessageLimits
 from driftmill.kafka.writes import Writes
 from driftmill.rows import Batch
 from driftmill.runtime import context_journal
@@ -29,7 +30,7 @@ def commit(stored, batch, fields=None):
     """As a worker that has just started would."""
     config = Config(fields=fields or Fields())
     writes = Writes(config.topic_names())
-    parts = list(ContextJournal(config).add_to(batch, writes))
+    parts = list(ContextJournal(config, MessageLimits()).add_to(batch, writes))
     stored.update((key, value) for _, value, key, _ in writes.snapshots)
     return Batch.join(parts)
 

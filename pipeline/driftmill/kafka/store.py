@@ -10,6 +10,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 
 from driftmill.config import Config
 from driftmill.kafka.connection import consumer_settings
+from driftmill.kafka.limits import MessageLimits
 from driftmill.kafka.transactions import PATIENCE_SECONDS, TransactionalProducer
 from driftmill.kafka.writes import Writes
 from driftmill.wire.snapshots import operator_of, snapshot_messages
@@ -96,11 +97,14 @@ class ProgressGroup:
 class FencedWriter:
     """The sole right to write for the folds of one partition. Taking it fences the last holder."""
 
-    def __init__(self, config: Config, groups: Mapping[str, ProgressGroup], partition: int) -> None:
+    def __init__(
+        self, config: Config, groups: Mapping[str, ProgressGroup], partition: int, limits: MessageLimits
+    ) -> None:
+        self._limits = limits
         self.partition, self._groups, self._topics = partition, groups, config.topic_names()
 
         def claim(name: str) -> TransactionalProducer:
-            return TransactionalProducer(config, f"{progress_group(config, name)}.{partition}")
+            return TransactionalProducer(config, f"{progress_group(config, name)}.{partition}", limits=limits)
 
         # Version 0.1 wrote under an id for each fold. The joiner's now stands for the partition.
         for name in groups:
@@ -117,7 +121,8 @@ class FencedWriter:
             raise
 
     def add_snapshot(self, writes: Writes, name: str, sequence: int, data: bytes) -> None:
-        for key, value in snapshot_messages(name, sequence, data):
+        room = self._limits.rooms.get(self._topics.snapshots)
+        for key, value in snapshot_messages(name, sequence, data, room):
             writes.snapshots.append((self._topics.snapshots, value, key, self.partition))
 
     def commit(self, writes: Writes, emitted: Mapping[str, int]) -> None:

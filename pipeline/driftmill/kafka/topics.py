@@ -49,13 +49,13 @@ def ensure_topics(config: Config, keys: Iterable[str] | None = None) -> dict[str
     return {key: _partition_count(admin, name) for key, name in wanted.items()}
 
 
-def message_limit(config: Config, topic: str) -> int:
+def message_limit(config: Config, topic: str) -> int | None:
     """The largest message that a topic takes. Its owner may have created it, and may not let us ask."""
     admin, resource = AdminClient(client_settings(config)), ConfigResource(ConfigResource.Type.TOPIC, topic)
     try:
         settings = admin.describe_configs([resource], request_timeout=REACH_SECONDS)[resource].result()
     except KafkaException:
-        return USUAL_MESSAGE_BYTES
+        return None
     return min(int(settings["max.message.bytes"].value), MESSAGE_BYTES)
 
 

@@ -6,9 +6,9 @@ open, and start again from what is committed.
 
 import logging
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import repeat
 from typing import Any, Literal, Protocol
 
@@ -17,12 +17,15 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer, Topic
 from driftmill.config import Config
 from driftmill.kafka.connection import producer_settings
 from driftmill.kafka.deadline import call_within
-from driftmill.kafka.topics import MESSAGE_BYTES, USUAL_MESSAGE_BYTES, message_limit
+from driftmill.kafka.limits import MessageLimits
+from driftmill.kafka.topics import MESSAGE_BYTES
 from driftmill.kafka.writes import Writes
 
 PATIENCE_SECONDS = 10.0
 _TRANSACTION_SECONDS = 30
-_ENVELOPE_BYTES = 64 * 1024
+_BATCH_BYTES = 1_000_000
+"""librdkafka's default. A topic's limit applies to a whole batch."""
+_HEADER_BYTES, _CUT_HEADER_BYTES = 4, 30
 
 
 class Group(Protocol):
@@ -37,13 +40,19 @@ Offsets = Sequence[tuple[Group, list[TopicPartition]]]
 
 
 class TransactionalProducer:
-    def __init__(self, config: Config, transactional_id: str, note_offsets: bool = False) -> None:
+    def __init__(
+        self, config: Config, transactional_id: str, *, limits: MessageLimits, note_offsets: bool = False
+    ) -> None:
         self._config, self._topics = config, config.topic_names()
         self._exactly_once = config.exactly_once
         self._failure: KafkaError | None = None
+        self._limits, self._first_rooms = limits, limits.rooms
+        self._refusing: set[str] = set()
+        """Topics for which a message was too large."""
         self.appended: dict[int, int] = {}
         """With `note_offsets`, the last offset written on each partition of the log."""
         settings = producer_settings(config) | {
+            "batch.size": min([_BATCH_BYTES, *self._first_rooms.values()]),
             "compression.type": "lz4",
             "linger.ms": 20,
             "logger": logging.getLogger("librdkafka"),
@@ -74,6 +83,8 @@ class TransactionalProducer:
             self._producer.init_transactions(PATIENCE_SECONDS)
 
     def _on_delivery(self, error: KafkaError | None, message: Message) -> None:
+        if error and error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
+            self._refusing.add(message.topic() or "")
         if error and not self._failure:
             self._failure = KafkaError(error.code(), f"writing to {message.topic()}: {error.str()}")
         if not error and message.topic() == self._topics.log:
@@ -81,18 +92,35 @@ class TransactionalProducer:
 
     def commit(self, writes: Writes, offsets: Offsets) -> None:
         """Waits for the broker, so it is never called under the compute lock."""
+        try:
+            self._commit(writes, offsets)
+        except KafkaException as error:
+            # The report that names the cause may still be queued.
+            with suppress(KafkaException, SystemError):
+                self._producer.poll(0)
+            while self._refusing:
+                topic = self._refusing.pop()
+                self._limits.learn(self._config, topic, self._first_rooms.get(topic))
+            if self._failure:
+                raise KafkaException(self._failure) from error
+            raise
+
+    def _commit(self, writes: Writes, offsets: Offsets) -> None:
         if self._exactly_once:
             self._producer.begin_transaction()
         for topic, values, keys, options in writes.messages:
             send = partial(self.send, **options) if options else self.send
-            deque(map(send, repeat(topic), values, keys), 0)
-        for letter in writes.dead_letters:
-            self._send_dead_letter(*letter)
+            with self._sending_to(topic):
+                deque(map(send, repeat(topic), values, keys), 0)
+        with self._sending_to(self._topics.dead_letters):
+            for letter in writes.dead_letters:
+                self._send_dead_letter(*letter)
         self.flush()
         # With no transaction, a snapshot must not overtake the outputs that it covers.
         if writes.snapshots:
-            for message in writes.snapshots:
-                self.send(*message)
+            with self._sending_to(self._topics.snapshots):
+                for message in writes.snapshots:
+                    self.send(*message)
             self.flush()
         if self._exactly_once:
             # It ignores its timeout if a group's coordinator has left the cluster, and may never return.
@@ -118,17 +146,24 @@ class TransactionalProducer:
         if unsent or self._failure:
             raise KafkaException(self._failure or KafkaError(KafkaError._MSG_TIMED_OUT))
 
-    def _send_dead_letter(self, value: bytes | None, key: bytes | None, headers: dict[str, object]) -> None:
-        size = len(value or b"") + len(key or b"") + _ENVELOPE_BYTES
-        if size > USUAL_MESSAGE_BYTES and size > self._dead_letter_limit:
-            headers["cut-from-bytes"] = len(value or b"")
-            value, key = value and value[: self._dead_letter_limit - _ENVELOPE_BYTES], None
-        spelled = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
-        self.send(self._topics.dead_letters, value, key, headers=spelled)
+    @contextmanager
+    def _sending_to(self, topic: str) -> Iterator[None]:
+        """The client itself refuses what is over `MESSAGE_BYTES`, with no report."""
+        try:
+            yield
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.MSG_SIZE_TOO_LARGE:
+                self._refusing.add(topic)
+            raise
 
-    @cached_property
-    def _dead_letter_limit(self) -> int:
-        return message_limit(self._config, self._topics.dead_letters)
+    def _send_dead_letter(self, value: bytes | None, key: bytes | None, headers: dict[str, object]) -> None:
+        spelled = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
+        if (room := self._limits.rooms.get(self._topics.dead_letters)) is not None:
+            room -= sum(len(name) + len(text) + _HEADER_BYTES for name, text in spelled)
+            if len(value or b"") + len(key or b"") > room:
+                spelled.append(("cut-from-bytes", str(len(value or b"")).encode()))
+                value, key = value and value[: max(room - _CUT_HEADER_BYTES, 0)], None
+        self.send(self._topics.dead_letters, value, key, headers=spelled)
 
     def close(self) -> None:
         # Whatever is still queued belongs to a transaction that will never commit.

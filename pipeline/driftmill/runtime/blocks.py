@@ -6,7 +6,7 @@ Messages are decoded a step at a time and dealt a round at a time, so that each 
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from typing import Any
 
@@ -16,12 +16,15 @@ from confluent_kafka import Message
 from driftmill.config import Config
 from driftmill.entries import ELSEWHERE, Entry, Labelled, Labels, Records
 from driftmill.join.sharing import Sharing
-from driftmill.records.decoder import LabelDecoder, RecordDecoder, Reject
+from driftmill.records.decoder import Decoded, LabelDecoder, RecordDecoder, Reject
 from driftmill.records.formats import ONCE_PLAIN
-from driftmill.rows import Batch
-from driftmill.wire.log import partition_of
+from driftmill.rows import Batch, is_present
+from driftmill.wire.log import encode_entry, partition_of
 
 _BLOCK_BYTES = 750_000
+_ADDED_BYTES = 8192
+"""Left free in a row's entry, for its context and its label."""
+_SAMPLE_ROWS = 16
 _CHANGED = " If driftmill 0.1.0 began this pipeline, the reading has changed: see docs/records.md."
 
 log = logging.getLogger(__name__)
@@ -35,6 +38,8 @@ class Step:
     rejects: list[Reject]
     accepted: int
     passed_kinds: Counter[str]
+    empty: int = 0
+    """About how many accepted rows have no usable field."""
 
     @property
     def passed_over(self) -> int:
@@ -52,10 +57,14 @@ class RecordBlocks:
         self._sharing = Sharing(partitions)
         self._said: set[str] = set()
 
-    def decode(self, messages: list[Message]) -> Step:
+    def decode(self, messages: list[Message], room: int | None = None) -> Step:
+        """`room` is what the log takes in one message, once it has refused one."""
         decoded = self._decoder.decode(list(map(Message.value, messages)), lambda i: position(messages[i]))
+        if room is not None:
+            decoded = _refuse_large(decoded, room - min(_ADDED_BYTES, room // 8))
         self._say_once(decoded.passed_kinds)
-        return Step(messages, decoded, decoded.rejects, sum(map(len, decoded.batches)), decoded.passed_kinds)
+        rows, empty = sum(map(len, decoded.batches)), sum(map(_count_empty, decoded.batches))
+        return Step(messages, decoded, decoded.rejects, rows, decoded.passed_kinds, empty)
 
     def _say_once(self, passed_kinds: Counter[str]) -> None:
         """Tells how the records are read, the first time that each way is met."""
@@ -82,6 +91,37 @@ class RecordBlocks:
                     yield partition, Labelled(now, part, fair, ELSEWHERE) if is_copy else Records(now, part)
 
 
+def _count_empty(batch: Batch) -> int:
+    sample = batch.rows[:: max(len(batch) // _SAMPLE_ROWS, 1)]
+    is_usable = is_present(sample.numbers).any(axis=1) | is_present(sample.categories).any(axis=1)
+    return 0 if batch.entities is not None else round(len(batch) * (1 - is_usable.mean()))
+
+
+def _refuse_large(decoded: Decoded, room: int) -> Decoded:
+    """A dead letter holds a whole message, so a block goes with its one large row."""
+    parts = list(zip(decoded.batches, decoded.names, decoded.indexes, strict=True))
+    large = sorted({index for batch, _, indexes in parts for index in _large_messages(batch, indexes, room)})
+    detail = f"a row takes over {room} bytes in the log; raise the log topic's max.message.bytes"
+    rejects = [*decoded.rejects, *(Reject(index, "too-large", detail) for index in large)]
+    kept = replace(decoded, batches=[], names=[], indexes=[], rejects=sorted(rejects, key=lambda r: r.index))
+    for batch, names, indexes in parts:
+        if (fits := ~np.isin(indexes, large)).any():
+            kept.batches.append(batch[fits])
+            kept.names.append(names)
+            kept.indexes.append(indexes[fits])
+    return kept
+
+
+def _large_messages(batch: Batch, indexes: np.ndarray, room: int) -> Iterator[int]:
+    if all(len(data) <= room for data in encode_entry(Records(0.0, batch), room)):
+        return
+    if indexes[0] == indexes[-1]:
+        yield int(indexes[0])
+        return
+    for half in slice(len(batch) // 2), slice(len(batch) // 2, None):
+        yield from _large_messages(batch[half], indexes[half], room)
+
+
 def _cut(batch: Batch) -> Iterator[Batch]:
     """Blocks that will most likely fit a message, which spares encoding them twice."""
     row_bytes = 8 * (batch.rows.numbers.shape[1] + batch.rows.categories.shape[1]) + 30
@@ -96,7 +136,7 @@ class LabelBlocks:
         self._decoder = LabelDecoder(config.fields, config.schema_registry)
         self._partitions = partitions
 
-    def decode(self, messages: list[Message]) -> Step:
+    def decode(self, messages: list[Message], room: int | None = None) -> Step:
         decoded = self._decoder.decode(list(map(Message.value, messages)))
         return Step(messages, decoded, decoded.rejects, len(decoded.ids), decoded.passed_kinds)
 

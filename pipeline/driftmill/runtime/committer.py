@@ -1,21 +1,23 @@
 """Sends a partition's commits, one at a time, from whichever thread."""
 
-import logging
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 import msgspec
 from confluent_kafka import KafkaException
 
+from driftmill.errors import UserError
 from driftmill.events import Status
-from driftmill.kafka.store import FencedWriter
+from driftmill.kafka.store import JOINER, FencedWriter
 from driftmill.kafka.writes import Writes
 from driftmill.runtime.context import WorkerContext
+from driftmill.runtime.fitting import fit
+from driftmill.runtime.log_tail import note_tail
+from driftmill.runtime.trouble import Trouble
 from driftmill.wire.saved import Description, pack
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -29,19 +31,33 @@ class Commit:
     entries: int = 0
 
 
+@dataclass(eq=False)
+class Setback:
+    """A partition's failure, which outlives the reloads that it causes."""
+
+    trouble: Trouble = field(default_factory=Trouble)
+    offset: int = 0
+    """The partition is over it once it has committed this far."""
+
+
 class Committer:
-    def __init__(self, context: WorkerContext, writer: FencedWriter) -> None:
-        self._context, self._writer = context, writer
+    def __init__(
+        self, context: WorkerContext, writer: FencedWriter, saved_at: dict[str, int], setback: Setback
+    ) -> None:
+        """`saved_at` holds the offset of each stage's snapshot."""
+        self._context, self._writer, self._saved_at, self._setback = context, writer, saved_at, setback
         self._lock = threading.Lock()
         self._statuses: dict[str, Status] = {}
         self._waiting: list[str] = []
+        self.notes_tail = False
+        """Set when the worker stops, as the log may then expire before anyone reads it."""
         self.is_usable = True
         """False once a commit has failed, since only a reload can then tell where the folds stand."""
 
     def send(self, commit: Commit, emitted: Mapping[str, int]) -> None:
         observe, writes = self._context.telemetry.observe_snapshot, commit.writes
         for name, description, data in commit.snapshots:
-            packed = pack(description, data)
+            packed, self._saved_at[name] = pack(description, data), description.offset
             self._writer.add_snapshot(writes, name, description.sequence, packed)
             writes.after_commit.append(
                 partial(observe, name, self._writer.partition, len(packed), description.time)
@@ -58,6 +74,12 @@ class Committer:
 
     def close(self) -> None:
         with self._lock:
+            if self.notes_tail and self.is_usable:
+                writes, start = Writes(self._context.config.topic_names()), min(self._saved_at.values())
+                # Without the note, a later start is merely more wary.
+                with suppress(KafkaException, UserError):
+                    note_tail(self._context.config, self._writer.partition, start, writes)
+                    self._writer.commit(writes, {})
             self.is_usable = False
             self._writer.close()
 
@@ -65,10 +87,15 @@ class Committer:
         if not self.is_usable:
             return
         for name, status in statuses.items():
-            status.waiting = self._waiting
+            status.waiting, status.warnings = self._waiting, self._context.warnings.texts
             writes.send(writes.topics.status, msgspec.json.encode(status), f"{name}/{status.partition}")
+        fit(writes, self._context)
+        setback = self._setback
         try:
             self._writer.commit(writes, emitted)
         except (KafkaException, BufferError) as error:
-            log.warning("Partition %d could not commit, and reloads: %s", self._writer.partition, error)
-            self.is_usable = False
+            setback.trouble.note(f"partition {self._writer.partition} could not commit, and reloads", error)
+            setback.offset, self.is_usable = max(setback.offset, emitted.get(JOINER, 0)), False
+        else:
+            if emitted.get(JOINER, 0) >= setback.offset:
+                setback.trouble.clear()

@@ -1,8 +1,9 @@
 """What all parts of a worker share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from driftmill.config import Config
+from driftmill.kafka.limits import MessageLimits
 from driftmill.runtime.data_warnings import DataWarnings
 from driftmill.telemetry.metrics import Telemetry
 
@@ -15,3 +16,6 @@ class WorkerContext:
     telemetry: Telemetry
     warnings: DataWarnings
     accept_gap: bool = False
+    limits: MessageLimits = field(default_factory=MessageLimits)
+    log_bounds: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """The first offset and the end of each partition of the log, before this worker wrote to it."""

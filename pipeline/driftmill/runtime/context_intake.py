@@ -49,7 +49,7 @@ class ContextIntake(Intake):
         super()._rewind(consumer)
 
     def _resume(self, consumer: Consumer, positions: list[TopicPartition]) -> None:
-        self._journal = ContextJournal(self._context.config)
+        self._journal = ContextJournal(self._context.config, self._context.limits)
         super()._resume(consumer, positions)
         if len(positions) > 1:
             self._order = TimeOrder(consumer, positions, self._read_times)

@@ -15,6 +15,7 @@ from driftmill import state
 from driftmill.config import Config
 from driftmill.context.fold import Context, Events
 from driftmill.errors import UserError
+from driftmill.kafka.limits import MessageLimits
 from driftmill.kafka.store import read_snapshots
 from driftmill.kafka.writes import Writes
 from driftmill.rows import Batch
@@ -26,6 +27,7 @@ _VERSION = 1
 _HEADER = struct.Struct(">BQ")
 _ENTRY_ROWS = 4000
 """Under Kafka's default message limit."""
+_KEY_BYTES = 32
 _MOST_ROWS, _MOST_ENTRIES = 500_000, 4000
 """A journal's length, which a restart has to fold again."""
 
@@ -35,8 +37,8 @@ log = logging.getLogger(__name__)
 class ContextJournal:
     """Load it after fencing the last writer, and again after any failed transaction."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, limits: MessageLimits) -> None:
+        self._config, self._limits = config, limits
         messages = read_snapshots(config, 0, [_NAME])
         saved, faults = assemble(_NAME, messages)
         for fault in faults:
@@ -63,14 +65,20 @@ class ContextJournal:
             yield batch
             return
         for start in range(0, len(batch), _ENTRY_ROWS):
-            if not self._is_saved or self._rows >= _MOST_ROWS or self._entries >= _MOST_ENTRIES:
-                self._snapshot(writes)
-            part = batch[start : start + _ENTRY_ROWS]
-            events = self.context.events(part)
-            data = _HEADER.pack(_VERSION, self._sequence) + state.dumps(events)
-            writes.snapshots.append((writes.topics.snapshots, data, self._key(self._entries), 0))
-            self._rows, self._entries = self._rows + len(part), self._entries + 1
-            yield replace(part, context=self.context.step(events))
+            yield from self._add_part(batch[start : start + _ENTRY_ROWS], writes)
+
+    def _add_part(self, part: Batch, writes: Writes) -> Iterator[Batch]:
+        if not self._is_saved or self._rows >= _MOST_ROWS or self._entries >= _MOST_ENTRIES:
+            self._snapshot(writes)
+        events, room = self.context.events(part), self._limits.rooms.get(writes.topics.snapshots)
+        data = _HEADER.pack(_VERSION, self._sequence) + state.dumps(events)
+        if room and len(data) + _KEY_BYTES > room and len(part) > 1:
+            for half in part[: len(part) // 2], part[len(part) // 2 :]:
+                yield from self._add_part(half, writes)
+            return
+        writes.snapshots.append((writes.topics.snapshots, data, self._key(self._entries), 0))
+        self._rows, self._entries = self._rows + len(part), self._entries + 1
+        yield replace(part, context=self.context.step(events))
 
     def _key(self, entry: int) -> str:
         return f"{_NAME}/{self._sequence % SLOTS}/events/{entry}"
@@ -92,5 +100,6 @@ class ContextJournal:
             operator=None, fields=self._config.fields, time=time.time(), sequence=self._sequence
         )
         data = pack(description, state.dumps(self.context))
-        for key, value in snapshot_messages(_NAME, self._sequence, data):
+        room = self._limits.rooms.get(writes.topics.snapshots)
+        for key, value in snapshot_messages(_NAME, self._sequence, data, room):
             writes.snapshots.append((writes.topics.snapshots, value, key, 0))

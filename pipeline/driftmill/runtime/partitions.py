@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from itertools import count
@@ -10,7 +11,7 @@ from confluent_kafka import KafkaException
 
 from driftmill.errors import UserError
 from driftmill.kafka.store import JOINER, FencedWriter, ProgressGroup
-from driftmill.runtime.committer import Committer
+from driftmill.runtime.committer import Committer, Setback
 from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.delivery import Delivery
 from driftmill.runtime.processor import Processor
@@ -34,6 +35,7 @@ class Partitions:
         self._assigned: set[int] | None = None
         """None while the group rebalances."""
         self._processors: dict[int, Processor] = {}
+        self._setbacks: defaultdict[int, Setback] = defaultdict(Setback)
         self._seeks: dict[int, int] = {}
         """The seek whose deliveries count. A partition without one needs one."""
         self._seek_numbers = count()
@@ -47,15 +49,19 @@ class Partitions:
             f"partitions {sorted(partitions)}" if partitions else "no partition: it stands by",
         )
         self._assigned = partitions
+        for partition in self._setbacks.keys() - partitions:
+            del self._setbacks[partition]
         self.seek_again()
 
     def seek_again(self) -> None:
         self._seeks.clear()
         self._changed.set()
 
-    async def release(self) -> None:
+    async def release(self, is_stopping: bool = False) -> None:
         self._assigned = None
         async with self._lock:
+            for processor in self._processors.values():
+                processor.committer.notes_tail = is_stopping
             await asyncio.gather(*map(self._unload, list(self._processors)))
 
     async def deliver(self, delivery: Delivery) -> None:
@@ -83,11 +89,16 @@ class Partitions:
         if assigned is None:
             return ["waiting for the consumer group to assign partitions"]
         problems = [f"partition {partition} is loading" for partition in assigned - loaded.keys()]
+        problems += filter(None, (each.trouble.text for each in list(self._setbacks.values())))
         for partition, processor in loaded.items():
             for name, each in processor.stages.items():
                 if each.failure or not each.is_live:
                     problems.append(each.failure or f"{name} is recovering on partition {partition}")
         return problems
+
+    def stalls(self) -> list[str]:
+        """Failures to load or commit that have lasted. Safe to call from any thread."""
+        return [text for each in list(self._setbacks.values()) if (text := each.trouble.lasting)]
 
     def most_early_labels(self) -> int:
         """Safe to call from any thread."""
@@ -123,7 +134,8 @@ class Partitions:
         try:
             processor = await asyncio.to_thread(self._recover, partition)
         except KafkaException as error:
-            log.warning("Partition %d could not be loaded, and will be tried again: %s", partition, error)
+            what = f"partition {partition} could not be loaded, and will be tried again"
+            self._setbacks[partition].trouble.note(what, error)
             await asyncio.sleep(_RETRY_SECONDS)
             return
         await processor.start()
@@ -131,13 +143,14 @@ class Partitions:
         self._seeks.pop(partition, None)
 
     def _recover(self, partition: int) -> Processor:
-        writer = FencedWriter(self._context.config, self._groups, partition)
+        writer = FencedWriter(self._context.config, self._groups, partition, self._context.limits)
         try:
             stages = recover(self._context, writer)
         except Exception:
             writer.close()
             raise
-        committer = Committer(self._context, writer)
+        saved_at = {each.stage.name: each.offset for each in stages}
+        committer = Committer(self._context, writer, saved_at, self._setbacks[partition])
         return Processor(self._context, stages, committer, lambda: len(self._processors))
 
     async def _unload(self, partition: int) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from driftmill.errors import UserError
 from driftmill.kafka.store import FencedWriter, read_snapshots
+from driftmill.runtime import log_tail
 from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.stages import make_stages
 from driftmill.runtime.stages.stage import Stage
@@ -45,14 +46,18 @@ def gap_error(partition: int, wanted: int, reader: str = "the worker") -> UserEr
 def recover(context: WorkerContext, writer: FencedWriter) -> list[Progress]:
     """Loads every stage of the writer's partition. Blocks."""
     stages = make_stages(context, writer.partition)
-    messages = read_snapshots(context.config, writer.partition, [stage.name for stage in stages])
+    names = [log_tail.NAME, *(stage.name for stage in stages)]
+    messages = read_snapshots(context.config, writer.partition, names)
+    tail = log_tail.stored_tail(messages)
     # A new stage joins where the others are; reading the whole log would hold them up.
     known = [offset for offset in writer.emitted.values() if offset is not None]
     joins_at = max(min(known, default=0), writer.log_bounds[0])
     recovered = []
     for stage in stages:
         saved = _newest_snapshot(stage, writer, messages)
-        progress = _resume(stage, writer, saved) if saved else Progress(stage, joins_at, joins_at, 0, True)
+        progress = (
+            _resume(stage, writer, saved, tail) if saved else Progress(stage, joins_at, joins_at, 0, True)
+        )
         progress.needs_snapshot |= not stage.restore(saved)
         if saved:
             size, taken = len(saved.compressed), saved.description.time
@@ -80,12 +85,14 @@ def _newest_snapshot(stage: Stage, writer: FencedWriter, messages: Mapping[str, 
     return saved
 
 
-def _resume(stage: Stage, writer: FencedWriter, saved: Saved) -> Progress:
+def _resume(stage: Stage, writer: FencedWriter, saved: Saved, tail: log_tail.Tail) -> Progress:
     offset, (first, end) = saved.description.offset, writer.log_bounds
     emitted = max(offset, writer.emitted[stage.name] or 0)
-    # A log that expired whole ends in a commit marker, whose loss is no gap.
-    if first == end == offset + 1 and stage.context.config.exactly_once:
-        offset = emitted = first
+    # A log that expired whole ends in a commit marker, whose loss is no gap. Intake may have written since.
+    was_empty = (first, first) in ((first, end), stage.context.log_bounds.get(stage.partition))
+    lost_marker = was_empty and first == offset + 1 and stage.context.config.exactly_once
+    if offset < first and (lost_marker or tail.covers(offset, first)):
+        offset, emitted = first, max(first, emitted)
     if offset < first or emitted > end:
         if not stage.context.accept_gap:
             raise gap_error(stage.partition, offset, stage.name)

@@ -22,6 +22,10 @@ class StepReader:
         self._was_full = False
         self._waiting: deque[list[Message]] = deque()
 
+    def __len__(self) -> int:
+        """Steps that the consumer has handed over and `take` has not."""
+        return len(self._waiting)
+
     def take(self, consumer: MessageSource, timeout: float, just_one: bool) -> list[Message]:
         if not self._waiting:
             messages = consumer.consume(1 if just_one else self._size, timeout)

@@ -8,6 +8,7 @@ from driftmill import state
 from driftmill.config import Config, OperatorConfig
 from driftmill.errors import UserError
 from driftmill.kafka.connection import REACH_SECONDS, connect
+from driftmill.kafka.limits import MessageLimits
 from driftmill.kafka.store import JOINER, FencedWriter, ProgressGroup, read_snapshots, workers_group
 from driftmill.kafka.writes import Writes
 from driftmill.learners.registry import learner_class
@@ -54,13 +55,14 @@ def replace_model(
     partitions, admin, group = partition_count(config), connect(config), workers_group(config)
     if admin.describe_consumer_groups([group], request_timeout=REACH_SECONDS)[group].result().members:
         raise UserError(f"stop the workers of {config.name} first; they would overwrite the change")
-    is_known = False
+    is_known, limits = False, MessageLimits()
+    limits.anticipate(config, config.topic_names().snapshots)
     with ExitStack() as clients:
         groups = {
             each: clients.enter_context(closing(ProgressGroup(config, each))) for each in {name, JOINER}
         }
         for partition in range(partitions):
-            with closing(FencedWriter(config, groups, partition)) as writer:
+            with closing(FencedWriter(config, groups, partition, limits)) as writer:
                 messages = read_snapshots(config, partition, [name, JOINER])
                 own, joiner = assemble(name, messages)[0], assemble(JOINER, messages)[0]
                 is_known |= writer.emitted[name] is not None or name in map(operator_of, messages)

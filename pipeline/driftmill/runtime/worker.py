@@ -8,18 +8,18 @@ import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from driftmill.config import Config
 from driftmill.context.settings import settle_context
 from driftmill.errors import UserError
-from driftmill.kafka.store import ProgressGroup
+from driftmill.kafka.store import JOINER, ProgressGroup
 from driftmill.kafka.topics import ensure_topics, is_memory_broker
 from driftmill.models import first_predictor
 from driftmill.operator import Operator
@@ -69,6 +69,11 @@ def run_worker(config: Config, connect: Callable[[], AdminClient], accept_gap: b
         context = WorkerContext(config, counts["log"], telemetry, DataWarnings(config), accept_gap)
         names = [stage.name for stage in make_stages(context, 0)]
         groups = {name: stack.enter_context(closing(ProgressGroup(config, name))) for name in names}
+        context.limits.anticipate(config, config.topic_names().snapshots)
+        with suppress(KafkaException):
+            for partition in range(context.partitions):
+                where = TopicPartition(config.topic_names().log, partition)
+                context.log_bounds[partition] = groups[JOINER].bounds(where)
         asyncio.run(_Worker(context, admin, Partitions(context, groups)).run())
 
 
@@ -95,6 +100,9 @@ class _Worker:
         causes = {_COMPILING: self._compiling.is_active, _LABELS_WAIT: labels_wait}
         return [text for text, applies in causes.items() if applies]
 
+    def _stalls(self) -> list[str]:
+        return [*self._partitions.stalls(), *filter(None, (self._records.stall, self._labels.stall))]
+
     def _health(self) -> list[str]:
         stalled = time.monotonic() - self._loop_seen
         return [f"the agents have not run for {stalled:.0f} s"] if stalled > _STALL_SECONDS else []
@@ -105,7 +113,8 @@ class _Worker:
             self._labels.problem,
             not self._broker_answers and "Kafka does not answer",
         )
-        return [*self._health(), *self._waiting(), *self._partitions.problems(), *filter(None, others)]
+        causes = *self._health(), *self._waiting(), *self._stalls(), *self._partitions.problems(), *others
+        return list(dict.fromkeys(cause for cause in causes if cause))
 
     async def run(self) -> None:
         config, loop = self._context.config, asyncio.get_running_loop()
@@ -143,7 +152,7 @@ class _Worker:
             finally:
                 stop_threads.set()
                 try:
-                    await self._partitions.release()
+                    await self._partitions.release(is_stopping=True)
                 finally:
                     await agents.stop()
                     await asyncio.wait(threads)
@@ -157,19 +166,22 @@ class _Worker:
     def _announce(self, stop: threading.Event) -> None:
         """Tells the log and the status topic of a wait. A thread, since compiling blocks the event loop."""
         before: list[str] = []
+        warned: list[str] = []
         while not stop.wait(_ANNOUNCE_SECONDS):
-            waiting = self._waiting()
+            waiting, warnings = self._waiting() + self._stalls(), self._context.warnings.texts
             if waiting != before:
                 log.info("%s.", f"Waiting: {'; '.join(waiting)}" if waiting else "No longer waiting")
-            if waiting or before:
+            # Where no row gets through, nothing else would send a status.
+            if waiting or before or warnings != warned:
                 self._partitions.announce(waiting)
-            before = waiting
+            before, warned = waiting, warnings
 
     def _probe_broker(self, stop: threading.Event) -> None:
         while not stop.wait(_PROBE_SECONDS):
             try:
                 self._admin.list_topics(self._context.config.topic_names().log, timeout=_PROBE_SECONDS)
                 self._broker_answers = True
+                self._context.limits.refresh(self._context.config)
             except KafkaException:
                 self._broker_answers = False
 

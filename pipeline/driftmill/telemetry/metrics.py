@@ -50,6 +50,11 @@ class Telemetry:
         self._passed_kinds = self._counter(
             "intake_passed_over_by_kind", "Messages passed over, by kind.", topic=(), kind=()
         )
+        self._lost = self._counter(
+            "records_lost",
+            "Offsets that the broker removed before they were read.",
+            topic=get_args(IntakeTopic),
+        )
         self._dead_letters = self._counter("dead_letters", "Messages refused.", cause=get_args(Cause))
         self._labels = self._counter(
             "joiner_labels", "Labels by what the joiner made of them.", outcome=get_args(LabelOutcome)
@@ -126,6 +131,9 @@ class Telemetry:
         """A kind is one of the code's own words, never text from a record."""
         for kind, count in kinds.items():
             self._passed_kinds.labels(topic, kind).inc(count)
+
+    def count_lost(self, topic: IntakeTopic, offsets: int) -> None:
+        self._lost.labels(topic).inc(offsets)
 
     def count_dead_letter(self, cause: str) -> None:
         """`cause` is one of the code's own words, never text from a record."""

@@ -23,7 +23,7 @@ def partition_of(ids: list[Id], partitions: int) -> np.ndarray:
     return np.array([zlib.crc32(text.encode()) for text in texts(ids)], np.int64) % partitions
 
 
-def encode_entry(entry: Entry) -> Iterator[bytes]:
+def encode_entry(entry: Entry, limit: int = _ENTRY_BYTES) -> Iterator[bytes]:
     """The entry, as several where it is too large for one message."""
     data = _encode(entry)
     count = (
@@ -31,12 +31,12 @@ def encode_entry(entry: Entry) -> Iterator[bytes]:
         if isinstance(entry, Tick)
         else len(entry.ids if isinstance(entry, Labels | Flagged) else entry.batch)
     )
-    if len(data) <= _ENTRY_BYTES or count == 1:
-        yield data if len(data) <= _ENTRY_BYTES else _encode(_part(entry, 0, 1))
+    if len(data) <= limit or count == 1:
+        yield data if len(data) <= limit else _encode(_part(entry, 0, 1))
         return
-    step = max(1, int(0.9 * count * _ENTRY_BYTES / len(data)))
+    step = max(1, int(0.9 * count * limit / len(data)))
     for start in range(0, count, step):
-        yield from encode_entry(_part(entry, start, step))
+        yield from encode_entry(_part(entry, start, step), limit)
 
 
 def _encode(entry: Entry) -> bytes:

@@ -59,13 +59,13 @@ def encode_arrow(
     return _stream(pa.record_batch(dict(zip(_ALWAYS, always, strict=True)) | further))
 
 
-def within_message_limit(block: bytes) -> Iterator[bytes]:
+def within_message_limit(block: bytes, limit: int = _BLOCK_BYTES) -> Iterator[bytes]:
     """An Arrow block, as several where it is too large for one message."""
-    if len(block) <= _BLOCK_BYTES or len(rows := pa.ipc.open_stream(block).read_next_batch()) == 1:
+    if len(block) <= limit or len(rows := pa.ipc.open_stream(block).read_next_batch()) == 1:
         yield block
         return
     for half in rows[: len(rows) // 2], rows[len(rows) // 2 :]:
-        yield from within_message_limit(_stream(half))
+        yield from within_message_limit(_stream(half), limit)
 
 
 def _stream(block: pa.RecordBatch) -> bytes:

@@ -12,6 +12,7 @@ from driftmill.errors import UserError
 from driftmill.wire.saved import Damaged, Saved, unpack
 
 _PART_BYTES = 900_000
+_KEY_BYTES = 120
 _VERSION = 1
 SLOTS = 2
 
@@ -21,10 +22,14 @@ class _Manifest(msgspec.Struct):
     version: int = _VERSION
 
 
-def snapshot_messages(operator: str, sequence: int, data: bytes) -> Iterator[tuple[str, bytes]]:
-    prefix, starts = f"{operator}/{sequence % SLOTS}", range(0, len(data), _PART_BYTES)
+def snapshot_messages(
+    operator: str, sequence: int, data: bytes, room: int | None = None
+) -> Iterator[tuple[str, bytes]]:
+    """`room` is what the topic takes of a key and a value, where that is known."""
+    size = min(_PART_BYTES, room - _KEY_BYTES) if room else _PART_BYTES
+    prefix, starts = f"{operator}/{sequence % SLOTS}", range(0, len(data), size)
     for part, start in enumerate(starts):
-        yield f"{prefix}/{part}", data[start : start + _PART_BYTES]
+        yield f"{prefix}/{part}", data[start : start + size]
     yield f"{prefix}/manifest", msgspec.json.encode(_Manifest(len(starts)))
 
 
