@@ -18,6 +18,8 @@ from driftmill.events import (
     Status,
 )
 from driftmill.scores import score
+from driftmill.tasks.number_scores import pool_scores
+from driftmill.tasks.regression import predicts_numbers
 
 ESTIMATE_NOTE = (
     "Accuracy rests on the labels that came unasked or were requested at random; "
@@ -68,6 +70,10 @@ class Summary:
     def flagged_share(self) -> float:
         return (self.flagged or 0) / max(self.counts["predictions"], 1)
 
+    predicts_numbers: bool = False
+    recents: Sequence[tuple[int, Score]] = ()
+    """At each of the times, the partition that reported and its recent scores."""
+
     def position(self, event: DriftEvent) -> int:
         """An event's place in the whole stream, of which each partition sees an even share."""
         return event.row * self.partitions
@@ -93,14 +99,19 @@ def summarise(history: Sequence[Status]) -> Summary:
     for status in latest:
         for truth, guesses in status.confusion.items():
             confusion[truth].update(guesses)
+    totals, recents = [status.total for status in latest], [status.recent for status in latest]
+    if has_numbers := predicts_numbers(history[-1]):
+        total, recent = pool_scores(totals), pool_scores(recents)
+    else:
+        total, recent = totals[0] if len(latest) == 1 else _total(confusion, totals), _pool(recents, Score())
     return Summary(
         operator=history[-1].operator,
         learner=history[-1].learner,
         partitions=len(latest),
         counts=counts,
         confusion=dict(confusion),
-        total=latest[0].total if len(latest) == 1 else _total(confusion, [s.total for s in latest]),
-        recent=_pool([status.recent for status in latest], Score()),
+        total=total,
+        recent=recent,
         pending=sum(status.pending for status in latest),
         lag=sum(status.lag for status in latest),
         clusters=_count_clusters(latest),
@@ -114,6 +125,8 @@ def summarise(history: Sequence[Status]) -> Summary:
         against_champion=next(filter(None, (status.against_champion for status in latest)), None),
         times=np.array([status.time for status in history]),
         curves=dict(zip(_FOLLOWED, _curves(history).T, strict=True)),
+        predicts_numbers=has_numbers,
+        recents=[(status.partition, status.recent) for status in history],
     )
 
 

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from driftmill.events import ALARM_KINDS, Alert, DriftEvent
 from driftmill.text import printable
-from driftmill_consumers import drawing
+from driftmill_consumers import drawing, regression
 from driftmill_consumers.dead_letters import DeadLetters
 from driftmill_consumers.drawing import COLOURS, GUTTER, plain
 from driftmill_consumers.summary import Summary, champion_of, percent
@@ -60,7 +60,12 @@ def view(
         head += ["", _flags(flagging, alerts), *_newest(alerts, room)]
     if not scored:
         return Group(*head, *listed)
-    head += ["", _scores(scored), *_positives(scored, width), Text(_NOTE, "dim")]
+    if others := [summary for summary in scored if not summary.predicts_numbers]:
+        head += ["", _scores(others), *_positives(others, width)]
+    if regressors := [summary for summary in scored if summary.predicts_numbers]:
+        rows = [[plain(each.operator, COLOURS[0]), *regression.cells(each)] for each in regressors]
+        head += ["", drawing.scoreboard(["operator", *regression.HEADINGS], rows)]
+    head.append(Text(_NOTE, "dim"))
     lines = int(np.clip(height - len(summaries) - len(head) - 12, 3, 10))
     return Group(*head, *_history(scored[0], events, width, lines), *listed)
 
@@ -227,10 +232,18 @@ def _history(summary: Summary, events: list[DriftEvent], width: int, lines: int)
     window = max(round(np.ptp(scored) / 40), 50)
     asked = np.diff(np.interp(edges, rows, summary.curves["labels_requested"]))
     alarms = [summary.position(event) for event in events if summary.is_own_alarm(event)]
+    title = f"Accuracy of {summary.operator}, over {window:,} scored labels at a time"
+    shares = summary.share("correct", edges[1:], window)
+    if summary.predicts_numbers:
+        places, r2, _ = regression.recent_curves(summary)
+        if not len(places):
+            return []
+        title = f"Variance explained (R²) by {summary.operator}, over its latest scored labels"
+        shares = np.interp(edges[1:], places, np.maximum(r2, 0), left=np.nan)
     return [
         plain(""),
-        plain(f"Accuracy of {summary.operator}, over {window:,} scored labels at a time"),
-        *drawing.timeline(summary.share("correct", edges[1:], window), asked, lines),
+        plain(title),
+        *drawing.timeline(shares, asked, lines),
         drawing.strip("drift", drawing.marks(alarms, edges, "▲"), "red"),
         drawing.axis(edges),
     ]

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from driftmill.events import Prediction
@@ -93,7 +94,14 @@ def _write_parquet(file: BinaryIO, schema: pa.Schema, rows: list[Row]) -> None:
         list(map(_text, column)) if field.type == pa.string() else column
         for field, column in zip(schema, zip(*rows, strict=True), strict=True)
     ]
-    pyarrow.parquet.write_table(pa.table(columns, schema), file, compression="zstd")
+    table = pa.table(columns, schema)
+    if "interval" in schema.names:
+        # `prediction` is text, as one file may hold classes too.
+        is_number = table["interval"].is_valid()
+        table = table.append_column(
+            "estimate", pc.if_else(is_number, table["prediction"], None).cast(pa.float64())
+        )
+    pyarrow.parquet.write_table(table, file, compression="zstd")
 
 
 def _write_csv(file: BinaryIO, schema: pa.Schema, rows: list[Row]) -> None:

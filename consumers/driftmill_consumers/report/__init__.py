@@ -35,6 +35,7 @@ def write_report(
             alert_section(summaries, alerts),
             page.accuracy(),
             page.comparison(),
+            page.regression(),
             cluster_section(summaries),
             page.labels(),
             page.confusion(),

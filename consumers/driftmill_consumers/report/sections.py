@@ -6,8 +6,10 @@ import numpy as np
 
 from driftmill.events import DriftEvent
 from driftmill.scores import RECENT_LABELS
+from driftmill_consumers.regression import index
 from driftmill_consumers.report.charts import Line, chart, key
 from driftmill_consumers.report.markup import Html, table, tag
+from driftmill_consumers.report.regression import regression_section
 from driftmill_consumers.summary import ESTIMATE_NOTE, Summary, class_order, percent
 
 MATRIX_CLASSES = 20
@@ -21,8 +23,10 @@ _YEAR_2001 = 1e9
 class Sections:
     def __init__(self, summaries: list[Summary], drifts: list[DriftEvent]) -> None:
         self.summaries = summaries
-        self.scored = [summary for summary in summaries if summary.total.scored]
-        self.compared = [summary for summary in summaries if summary.flagged is None]
+        self.regressors = [summary for summary in summaries if summary.predicts_numbers]
+        others = [summary for summary in summaries if not summary.predicts_numbers]
+        self.scored = [summary for summary in others if summary.total.scored]
+        self.compared = [summary for summary in others if summary.flagged is None]
         self.by_name = {summary.operator: summary for summary in summaries}
         self.colours = {name: _COLOURS[place % len(_COLOURS)] for place, name in enumerate(self.by_name)}
         self.drifts = sorted((e for e in drifts if e.operator in self.by_name), key=self._position)
@@ -33,6 +37,11 @@ class Sections:
             best = max(self.scored, key=lambda summary: summary.total.accuracy or 0)
             basis = f"accuracy of {best.operator}, on {best.total.scored:,} scored labels"
             cards.append((percent(best.total.accuracy), basis))
+        if fitted := [summary for summary in self.regressors if summary.total.r2 is not None]:
+            best = max(fitted, key=lambda summary: summary.total.r2 or 0)
+            cards.append(
+                (index(best.total.r2), f"R² of {best.operator}, on {best.total.scored:,} scored labels")
+            )
         cards.append((f"{max(s.counts['labels_learned'] for s in self.summaries):,}", "labels learned"))
         cards.append((f"{sum(s.counts['drifts'] for s in self.summaries):,}", "drift alarms, all operators"))
         return tag("div", *(tag("div", tag("b", big), small) for big, small in cards), class_="cards")
@@ -82,6 +91,9 @@ class Sections:
             f"Lately means the last {RECENT_LABELS:,} or so scored labels of each partition."
         )
         return _section("Operators", note, table(headings, rows, "operators"))
+
+    def regression(self) -> Html:
+        return regression_section(self.regressors, self.colours, self._name, self._chart)
 
     def labels(self) -> Html:
         title, learners = "Label spend", [summary for summary in self.summaries if summary.takes_labels]

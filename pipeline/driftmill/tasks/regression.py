@@ -41,6 +41,10 @@ def as_numbers(labels: np.ndarray) -> np.ndarray:
     return np.fromiter(map(as_number, labels.tolist()), np.float64, len(labels))
 
 
+def predicts_numbers(status: Status) -> bool:
+    return status.task == Regression.name
+
+
 class Regression(Task, stored_as="regression"):
     name = "regression"
     labels_are_classes, labels_are_numbers = False, True
