@@ -1,6 +1,7 @@
 """Topics that their owner made with a small limit on a message, or that refuse for another reason."""
 
 import json
+import time
 from collections import Counter
 
 import numpy as np
@@ -56,6 +57,19 @@ def test_a_row_too_large_for_the_log_is_one_dead_letter_until_the_limit_is_raise
         assert worker.metric('driftmill_intake_lag_messages{topic="records"}') == 5
         log.set("cleanup.policy", "delete")
         assert len(read(config, "predictions", 16)) == 16
+        worker.wait_ready()
+
+        # The same of an output. The partition reloads well each time, which must not pass for health.
+        predictions, reloads = Topic(config, "predictions"), 'driftmill_restores_total{operator="randpg"}'
+        predictions.set("message.timestamp.before.max.ms", 0)
+        send(config, "records", blobs(5, 30))
+        wait_until(lambda: f"writing to {predictions.name}" in worker.get("/readyz")[1])
+        before = worker.metric(reloads)
+        while worker.metric(reloads) < before + 2:
+            assert worker.get("/readyz")[0] == 503
+            time.sleep(0.05)
+        predictions.set("message.timestamp.before.max.ms", 3_600_000)
+        assert len(read(config, "predictions", 21)) == 21
         worker.wait_ready()
 
 
