@@ -39,6 +39,8 @@ class Championship(Stateful, stored_as="championship"):
         self.tasks: dict[str, str] = {}
         """Of every operator, in the config's order."""
         self.promotes = self.is_unannounced = False
+        self.has_proposed = False
+        """Whether an automatic promotion is on its way through the control topic."""
         self.unsent: dict[str, np.ndarray] = {}
         self.tests: dict[str, PairedTest] = {}
 
@@ -55,6 +57,7 @@ class Championship(Stateful, stored_as="championship"):
             self._crown(champion)
             self.is_unannounced = self.partition == JUDGING_PARTITION
         self.configured, self.tasks, self.promotes = champion, dict(tasks), promotes
+        self.has_proposed = False
 
     @property
     def deciders(self) -> list[str]:
@@ -105,7 +108,7 @@ class Championship(Stateful, stored_as="championship"):
                     else f"{name} took over from {self.champion}"
                 )
                 self._crown(name)
-                self.last_promotion, self.is_unannounced = promotion, False
+                self.last_promotion, self.is_unannounced, self.has_proposed = promotion, False, False
             case Rollback(operator=name):
                 for each in list(self.tests) if name == self.champion else [name]:
                     self.tests.pop(each, None)
@@ -125,8 +128,9 @@ class Championship(Stateful, stored_as="championship"):
             return
         test = self.tests.setdefault(name, PairedTest())
         test.add(entry.losses)
-        if self.promotes and (seen := test.comparison(len(self.challengers))).evidence >= 1:
-            del self.tests[name]
+        seen = test.comparison(len(self.challengers))
+        if self.promotes and seen.evidence >= 1 and not self.has_proposed:
+            self.has_proposed = True
             why = f"mean loss {seen.loss:.4g} against {seen.champion_loss:.4g} on the same {seen.rows:,} rows"
             ruling.proposal = self._propose(name, "automatic", why)
 

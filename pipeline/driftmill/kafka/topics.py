@@ -24,8 +24,11 @@ _SETTINGS = {
     },
     "status": _KEEP_A_DAY,
     "label_claims": _KEEP_A_DAY,
+    "outcomes": {"retention.ms": str(365 * 24 * 3600 * 1000)},
 }
 USUAL_TOPICS = tuple(key for key in Topics.__struct_fields__ if key not in OPTIONAL_TOPICS)
+_ORDERED = ("control", "outcomes")
+"""Topics of one partition, since the order of all their messages matters."""
 _MEMORY_BROKER = "mockCluster"
 
 
@@ -45,7 +48,7 @@ def ensure_topics(config: Config, keys: Iterable[str] | None = None) -> dict[str
         partitions = len(existing[names.log].partitions) if names.log in existing else config.partitions or 1
         for key, name in wanted.items():
             if name not in existing:
-                _create(admin, name, partitions, _SETTINGS.get(key, {}))
+                _create(admin, name, 1 if key in _ORDERED else partitions, _SETTINGS.get(key, {}))
     return {key: _partition_count(admin, name) for key, name in wanted.items()}
 
 

@@ -83,6 +83,10 @@ class Partitions:
                 await asyncio.wait_for(self._changed.wait(), _ROUND_SECONDS)
             self._changed.clear()
 
+    def has_first(self) -> bool:
+        """Safe to call from any thread."""
+        return 0 in (self._assigned or ())
+
     def problems(self) -> list[str]:
         """Why this worker is not predicting all that it should. Safe to call from any thread."""
         assigned, loaded = self._assigned, dict(self._processors)

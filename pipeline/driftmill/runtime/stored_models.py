@@ -13,6 +13,7 @@ from driftmill.kafka.store import JOINER, FencedWriter, ProgressGroup, read_snap
 from driftmill.kafka.writes import Writes
 from driftmill.learners.registry import learner_class
 from driftmill.tasks.base import Predictor
+from driftmill.wire.history import history_name
 from driftmill.wire.saved import Description, Saved, pack
 from driftmill.wire.snapshots import SLOTS, assemble, operator_of
 
@@ -63,7 +64,7 @@ def replace_model(
         }
         for partition in range(partitions):
             with closing(FencedWriter(config, groups, partition, limits)) as writer:
-                messages = read_snapshots(config, partition, [name, JOINER])
+                messages = read_snapshots(config, partition, [name, JOINER, history_name(name)])
                 own, joiner = assemble(name, messages)[0], assemble(JOINER, messages)[0]
                 is_known |= writer.emitted[name] is not None or name in map(operator_of, messages)
                 if predictor is None and not is_known:
@@ -96,6 +97,8 @@ def replace_model(
                         sequence=sequence,
                     )
                     writer.add_snapshot(writes, name, sequence, pack(description, state.dumps(predictor)))
+                for key in (key for key in messages if operator_of(key) == history_name(name)):
+                    writes.snapshots.append((writes.topics.snapshots, b"", key, partition))
                 writer.commit(writes, {name: offset})
     return is_known
 

@@ -27,6 +27,7 @@ from driftmill.runtime.agents import Agents
 from driftmill.runtime.compiling import Compiling
 from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.context_intake import ContextIntake
+from driftmill.runtime.control_intake import ControlIntake
 from driftmill.runtime.data_warnings import DataWarnings
 from driftmill.runtime.intake import Intake
 from driftmill.runtime.malloc_tuning import tune_malloc
@@ -55,6 +56,8 @@ def run_worker(config: Config, connect: Callable[[], AdminClient], accept_gap: b
     counts = ensure_topics(config)
     if any(map(raises_alerts, operators)):
         ensure_topics(config, ["alerts"])
+    if config.champion:
+        ensure_topics(config, ["decisions", "outcomes", "control"])
     if is_memory_broker(admin):
         config = msgspec.structs.replace(config, exactly_once=False)
     elif config.partitions not in (None, counts["log"]):
@@ -83,6 +86,7 @@ class _Worker:
         has_context = any(operator.context for operator in context.config.operators)
         self._records = ContextIntake(context) if has_context else Intake(context, "records")
         self._labels = Intake(context, "labels", self._labels_run_ahead)
+        self._control = ControlIntake(context, partitions.has_first)
         self._compiling = Compiling()
         self._loop_seen = time.monotonic()
         self._broker_answers = True
@@ -133,7 +137,8 @@ class _Worker:
             agents = Agents(config, self._partitions, Path(directory))
             tune_malloc()
             threads = [
-                _in_thread(job, stop_threads) for job in (self._records.run, self._labels.run, self._announce)
+                _in_thread(job, stop_threads)
+                for job in (self._records.run, self._labels.run, self._control.run, self._announce)
             ]
             _in_thread(self._probe_broker, stop_threads)
             jobs: list[Coroutine[Any, Any, Any]] = [

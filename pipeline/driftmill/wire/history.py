@@ -10,11 +10,11 @@ import msgspec
 
 from driftmill.errors import UserError
 from driftmill.wire.saved import Saved, unpack
+from driftmill.wire.snapshots import part_messages
 
 SCHEDULE = "schedule"
 """Who saved a version that nobody asked for."""
 
-_PART_BYTES = 900_000
 _TIERS = ((64, 2), (8, 3), (1, 8))
 """Every 64th version takes turns in 2 slots, every other 8th in 3, and the rest in 8."""
 _FIRST_GAP_SECONDS, _GAP_GROWTH, _EVEN_GAPS = 5.0, 1.5, 3
@@ -52,16 +52,12 @@ def history_name(operator: str) -> str:
     return f"_history.{operator}"
 
 
-def version_messages(facts: ModelVersion, data: bytes) -> Iterator[tuple[str, bytes]]:
-    prefix, starts = (
-        f"{history_name(facts.operator)}/{slot_of(facts.version)}",
-        range(0, len(data), _PART_BYTES),
-    )
-    for part, start in enumerate(starts):
-        yield f"{prefix}/{part}", data[start : start + _PART_BYTES]
+def version_messages(facts: ModelVersion, data: bytes, room: int | None) -> Iterator[tuple[str, bytes]]:
+    prefix = f"{history_name(facts.operator)}/{slot_of(facts.version)}"
+    yield from (parts := part_messages(prefix, data, room))
     yield (
         f"{prefix}/manifest",
-        msgspec.json.encode(msgspec.structs.replace(facts, parts=len(starts), bytes=len(data))),
+        msgspec.json.encode(msgspec.structs.replace(facts, parts=len(parts), bytes=len(data))),
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftmill import state
 from driftmill.alerts.flagged import Flagged
-from driftmill.entries import Entry, Labels, Tick
+from driftmill.entries import Control, Entry, Labels, PairedLosses, Tick
 from driftmill.errors import UserError
 from driftmill.rows import Id, texts
 
@@ -26,17 +26,21 @@ def partition_of(ids: list[Id], partitions: int) -> np.ndarray:
 def encode_entry(entry: Entry, limit: int = _ENTRY_BYTES) -> Iterator[bytes]:
     """The entry, as several where it is too large for one message."""
     data = _encode(entry)
-    count = (
-        1
-        if isinstance(entry, Tick)
-        else len(entry.ids if isinstance(entry, Labels | Flagged) else entry.batch)
-    )
+    count = _row_count(entry)
     if len(data) <= limit or count == 1:
         yield data if len(data) <= limit else _encode(_part(entry, 0, 1))
         return
     step = max(1, int(0.9 * count * limit / len(data)))
     for start in range(0, count, step):
         yield from encode_entry(_part(entry, start, step), limit)
+
+
+def _row_count(entry: Entry) -> int:
+    if isinstance(entry, Tick | Control):
+        return 1
+    if isinstance(entry, PairedLosses):
+        return len(entry.losses)
+    return len(entry.ids if isinstance(entry, Labels | Flagged) else entry.batch)
 
 
 def _encode(entry: Entry) -> bytes:

@@ -12,7 +12,7 @@ from driftmill.errors import UserError
 from driftmill.wire.saved import Damaged, Saved, unpack
 
 _PART_BYTES = 900_000
-_KEY_BYTES = 120
+_KEY_BYTES = 130
 _VERSION = 1
 SLOTS = 2
 
@@ -26,11 +26,17 @@ def snapshot_messages(
     operator: str, sequence: int, data: bytes, room: int | None = None
 ) -> Iterator[tuple[str, bytes]]:
     """`room` is what the topic takes of a key and a value, where that is known."""
+    prefix = f"{operator}/{sequence % SLOTS}"
+    yield from (parts := part_messages(prefix, data, room))
+    yield f"{prefix}/manifest", msgspec.json.encode(_Manifest(len(parts)))
+
+
+def part_messages(prefix: str, data: bytes, room: int | None) -> list[tuple[str, bytes]]:
     size = min(_PART_BYTES, room - _KEY_BYTES) if room else _PART_BYTES
-    prefix, starts = f"{operator}/{sequence % SLOTS}", range(0, len(data), size)
-    for part, start in enumerate(starts):
-        yield f"{prefix}/{part}", data[start : start + size]
-    yield f"{prefix}/manifest", msgspec.json.encode(_Manifest(len(starts)))
+    return [
+        (f"{prefix}/{part}", data[start : start + size])
+        for part, start in enumerate(range(0, len(data), size))
+    ]
 
 
 def operator_of(key: str) -> str:

@@ -43,7 +43,8 @@ class ModelHistory:
             is_fitted=fold.model.is_fitted,
         )
         data, self._unwritten = pack(description, state.dumps(fold.predictor)), facts.version
-        self._uncommitted[facts.version] = dict(version_messages(facts, data))
+        room = self._context.limits.rooms.get(self._context.config.topic_names().snapshots)
+        self._uncommitted[facts.version] = dict(version_messages(facts, data, room))
 
     def write_saved(self, writes: Writes) -> None:
         if (version := self._unwritten) is None:
