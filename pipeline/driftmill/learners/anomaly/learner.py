@@ -21,7 +21,7 @@ _STEP_ROWS = 200
 class Anomaly(OutlierMixin, Learner):
     """Scores how odd each row is beside the rows before it. It needs no labels, and learns from any it gets.
 
-    `share` of the rows of a steady stream are flagged or, if it is set, about `alerts_per_hour` rows an hour.
+    `share` of the rows of a steady stream are flagged or, if it is set, enough for `alerts_per_hour` alerts.
     `normal` holds the labels that mean "nothing wrong", in any case. A surge of odd rows on top of the usual
     ones is not learned until it has lasted `hold_hours`.
     """
