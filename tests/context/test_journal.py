@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from driftmill.config import Config, Fields
+from driftmill.config import Config, Fields, OperatorConfig
 from driftmill.context.fold import Context
 from driftmill.kafka.limits import MessageLimits
 from driftmill.kafka.writes import Writes
@@ -26,9 +26,9 @@ def stored(monkeypatch):
     return messages
 
 
-def commit(stored, batch, fields=None):
+def commit(stored, batch, fields=None, operators=()):
     """As a worker that has just started would."""
-    config = Config(fields=fields or Fields())
+    config = Config(fields=fields or Fields(), operators=operators)
     writes = Writes(config.topic_names())
     parts = list(ContextJournal(config, MessageLimits()).add_to(batch, writes))
     stored.update((key, value) for _, value, key, _ in writes.snapshots)
@@ -52,3 +52,13 @@ def test_other_entities_start_it_afresh(stored, caplog):
     again = Batch.join([commit(stored, part, named) for part in (BATCH[:100], BATCH[100:200])])
     np.testing.assert_equal(columns(again), columns(Context(named.entities, 1024).add_to(BATCH[:200])))
     assert caplog.text.count("afresh") == 1
+
+
+def test_rows_carry_only_the_columns_that_an_operator_reads(stored):
+    anomaly, classifier = (OperatorConfig(learner=name, context=True) for name in ("anomaly", "elm"))
+    surprises, measures, both = (
+        set(columns(commit(stored, BATCH[:10], operators=operators)))
+        for operators in [(anomaly, OperatorConfig()), (classifier,), (anomaly, classifier)]
+    )
+    assert "source: rows in 1 h" in measures
+    assert surprises == both - measures

@@ -14,10 +14,12 @@ from itertools import count
 from driftmill import state
 from driftmill.config import Config
 from driftmill.context.fold import Context, Events
+from driftmill.context.settings import wants_context
 from driftmill.errors import UserError
 from driftmill.kafka.limits import MessageLimits
 from driftmill.kafka.store import read_snapshots
 from driftmill.kafka.writes import Writes
+from driftmill.model.context_view import columns_of_kind
 from driftmill.rows import Batch
 from driftmill.wire.saved import Description, pack
 from driftmill.wire.snapshots import SLOTS, assemble, snapshot_messages
@@ -39,6 +41,7 @@ class ContextJournal:
 
     def __init__(self, config: Config, limits: MessageLimits) -> None:
         self._config, self._limits = config, limits
+        self._kinds = {wants_context(operator) for operator in config.operators if operator.context}
         messages = read_snapshots(config, 0, [_NAME])
         saved, faults = assemble(_NAME, messages)
         for fault in faults:
@@ -78,7 +81,11 @@ class ContextJournal:
             return
         writes.snapshots.append((writes.topics.snapshots, data, self._key(self._entries), 0))
         self._rows, self._entries = self._rows + len(part), self._entries + 1
-        yield replace(part, context=self.context.step(events))
+        columns = self.context.step(events)
+        # The log and the joiner are spared the columns that no operator reads.
+        if len(self._kinds) == 1:
+            columns = columns_of_kind(columns, *self._kinds)
+        yield replace(part, context=columns)
 
     def _key(self, entry: int) -> str:
         return f"{_NAME}/{self._sequence % SLOTS}/events/{entry}"
