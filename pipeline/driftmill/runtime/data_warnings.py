@@ -22,7 +22,10 @@ class DataWarnings:
     """One for all the partitions of a worker."""
 
     def __init__(self, config: Config) -> None:
-        tasks = [find_task(learner_class(each.learner).task_name) for each in config.resolved_operators()]
+        tasks = [
+            find_task(learner_class(each.learner, each.task).task_name)
+            for each in config.resolved_operators()
+        ]
         has_classes = any(task.labels_are_classes for task in tasks)
         self._checks: LiveChecks | None = LiveChecks(config.fields, has_classes)
         self._said: dict[str, tuple[str, float]] = {}

@@ -7,7 +7,13 @@ import numpy as np
 
 from driftmill.events import Score
 
-MEASURES = ("r2", "mae", "rmse", "coverage", "interval_width")
+MEASURES = {
+    "r2": "the share of the labels' variance that is explained",
+    "mae": "the mean absolute error",
+    "rmse": "the root mean squared error",
+    "coverage": "the share of labels within their interval",
+    "interval_width": "the mean width of the intervals",
+}
 
 
 def score_numbers(labels: np.ndarray, guesses: np.ndarray) -> Score:

@@ -6,6 +6,7 @@ leave with it. docs/monitoring.md lists them all.
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
@@ -14,6 +15,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 from driftmill.events import ALARM_KINDS, COUNTS, Status
 from driftmill.kafka.store import JOINER
 from driftmill.records.rejects import Cause
+from driftmill.tasks.number_scores import MEASURES
 from driftmill.telemetry.classes import ClassCounters
 from driftmill.telemetry.latency import LatencyHistogram
 from driftmill.telemetry.server import Probe, TelemetryServer, listen
@@ -68,6 +70,10 @@ class Telemetry:
         self._pending = self._gauge("pending_requests", "Label requests that await an answer.")
         self._credit = self._gauge("label_credit", "Labels that the budget would allow now.")
         self._clusters = self._gauge("clusters", "Clusters that the model holds.")
+        self._number_scores = {
+            name: self._gauge(f"recent_{name}", f"Regression: {text}, over the latest scored labels.")
+            for name, text in MEASURES.items()
+        }
         self._failed = self._gauge("operator_failed", "1 where an error has stopped the operator.")
         self._pending_rows = self._gauge("pending_rows", "Rows that the joiner keeps for a late label.")
         self._snapshot_size = self._gauge("snapshot_size_bytes", "Size of the last snapshot.")
@@ -94,6 +100,11 @@ class Telemetry:
         self._lag.labels(*place).set(status.lag)
         self._pending.labels(*place).set(status.pending)
         self._credit.labels(*place).set(status.label_credit)
+        for name, gauge in self._number_scores.items():
+            if status.recent.mae is not None:
+                gauge.labels(*place).set(
+                    math.nan if (score := getattr(status.recent, name)) is None else score
+                )
         if status.clusters is not None:
             self._clusters.labels(*place).set(status.clusters)
 
