@@ -41,14 +41,10 @@ def _sent(make: Callable[..., Command]) -> Callable[..., None]:
         receipt = send_command(config, make(**options), wait)
         if as_json:
             click.echo(msgspec.json.encode(_facts(receipt)))
-        if receipt.refusals or not receipt.is_complete:
+        if not _is_done(receipt):
             raise UserError(printable(_state(receipt)))
         if not as_json:
-            click.echo(printable(f"Done on every partition: {'; '.join(receipt.details)}."))
-        if receipt.stopped:
-            click.echo(
-                f"Stopped by an error, and obeying once restarted: {', '.join(receipt.stopped)}.", err=True
-            )
+            click.echo(printable(f"Done: {_state(receipt)}."))
 
     return send
 
@@ -123,9 +119,12 @@ def _version_facts(version: "ModelVersion") -> dict[str, Any]:
     }
 
 
+def _is_done(receipt: "Receipt") -> bool:
+    return receipt.is_complete and bool(receipt.details) and not receipt.refusals
+
+
 def _facts(receipt: "Receipt") -> dict[str, Any]:
-    is_done = receipt.is_complete and not receipt.refusals
-    return receipt.command | {"done": is_done, "outcome": _state(receipt)}
+    return receipt.command | {"done": _is_done(receipt), "outcome": _state(receipt)}
 
 
 def _command_row(receipt: "Receipt") -> dict[str, Any]:
@@ -140,7 +139,10 @@ def _state(receipt: "Receipt") -> str:
             [*receipt.refusals, *(f"but on other partitions {each}" for each in receipt.details)]
         )
     if receipt.is_complete:
-        return "; ".join(receipt.details)
+        stopped = [
+            f"{name} has stopped on an error, and catches up once restarted" for name in receipt.stopped
+        ]
+        return "; ".join([*receipt.details, *stopped]) or "the workers no longer run what it concerns"
     if not receipt.outcomes:
         return "no worker has taken the command yet; it is queued, and is obeyed as soon as one runs"
     share = f"{len(receipt.answered)} of {receipt.partitions}"

@@ -14,14 +14,16 @@ from functools import partial
 
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from driftmill.commands import INTAKE, Command, Outcome, Result, Rollback, Save, decode_command
 from driftmill.entries import Control
 from driftmill.errors import UserError
 from driftmill.kafka.connection import consumer_settings
+from driftmill.kafka.identity import Identifier, Identity
 from driftmill.kafka.store import read_snapshots
 from driftmill.kafka.topics import ensure_topics
-from driftmill.kafka.transactions import PATIENCE_SECONDS, TransactionalProducer
+from driftmill.kafka.transactions import TransactionalProducer
 from driftmill.kafka.writes import Writes
 from driftmill.runtime.context import WorkerContext
 from driftmill.runtime.fitting import fit
@@ -39,6 +41,7 @@ log = logging.getLogger(__name__)
 
 class _Position(msgspec.Struct):
     version: int = 1
+    topic_id: str = ""
     offsets: dict[int, int] = {}
     """The next to read, on each partition of the control topic."""
     ids: list[str] = []
@@ -47,11 +50,11 @@ class _Position(msgspec.Struct):
 
 
 class ControlIntake:
-    def __init__(self, context: WorkerContext, is_leader: Callable[[], bool]) -> None:
+    def __init__(self, context: WorkerContext, admin: AdminClient, is_leader: Callable[[], bool]) -> None:
         self._context, self._config, self._is_leader = context, context.config, is_leader
-        self._topics = context.config.topic_names()
+        self._identifier, self._topics = Identifier(admin), context.config.topic_names()
         self._position = _Position()
-        self._is_reading = False
+        self._reading: Identity | None = None
         self._look_due = 0.0
         self._retry_seconds = _RETRY_SECONDS
 
@@ -74,7 +77,7 @@ class ControlIntake:
         ):
             # Read after the fence, so that nobody can move it any more.
             stored = read_snapshots(self._config, 0, [_NAME]).get(_KEY, b"{}")
-            self._position, self._is_reading = msgspec.json.decode(stored, type=_Position), False
+            self._position, self._reading = msgspec.json.decode(stored, type=_Position), None
             while self._is_leader() and not stop.is_set():
                 writes = Writes(self._topics)
                 messages = self._poll(consumer, stop)
@@ -90,10 +93,10 @@ class ControlIntake:
                     self._retry_seconds = _RETRY_SECONDS
 
     def _poll(self, consumer: Consumer, stop: threading.Event) -> list[Message]:
-        if self._topics.control and not self._is_reading and time.monotonic() >= self._look_due:
+        if self._topics.control and time.monotonic() >= self._look_due:
             self._look_due = time.monotonic() + _LOOK_SECONDS
-            self._start_reading(consumer)
-        if not self._is_reading:
+            self._look_for_topic(consumer)
+        if self._reading is None:
             stop.wait(_POLL_SECONDS)
             return []
         if (message := consumer.poll(_POLL_SECONDS)) is None:
@@ -104,27 +107,29 @@ class ControlIntake:
             return []
         return messages
 
-    def _start_reading(self, consumer: Consumer) -> None:
-        """A consumer's question creates no topic. One that we may not see counts as absent."""
-        name = self._topics.control
-        topic = consumer.list_topics(name, timeout=PATIENCE_SECONDS).topics[name]
-        if topic.error or not topic.partitions:
+    def _look_for_topic(self, consumer: Consumer) -> None:
+        name, position = self._topics.control, self._position
+        try:
+            topic = self._identifier.identify(name, _LOOK_SECONDS)
+        except KafkaException:
+            return  # It does not exist, or we may not see it.
+        if topic == self._reading:
             return
         try:
             ensure_topics(self._config, ["outcomes"])
         except UserError as error:
             self._pause(consumer, str(error))
             return
-        offsets = self._position.offsets
-        consumer.assign(
-            [TopicPartition(name, key, offsets.get(key, OFFSET_BEGINNING)) for key in topic.partitions]
-        )
-        self._is_reading = True
+        if topic.id != position.topic_id:
+            position.topic_id, position.offsets = topic.id, {}
+        starts = {key: position.offsets.get(key, OFFSET_BEGINNING) for key in range(topic.partitions)}
+        consumer.assign([TopicPartition(name, *start) for start in starts.items()])
+        self._reading = topic
 
     def _pause(self, consumer: Consumer, cause: str) -> None:
         log.warning("Commands on %s wait: %s", self._topics.control, cause)
         consumer.unassign()
-        self._is_reading, self._look_due = False, time.monotonic() + _LONGEST_RETRY_SECONDS
+        self._reading, self._look_due = None, time.monotonic() + _LONGEST_RETRY_SECONDS
 
     def _take(self, message: Message, writes: Writes) -> None:
         position, partition, offset = self._position, message.partition() or 0, message.offset() or 0

@@ -12,7 +12,7 @@ import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from driftmill.config import Config
-from driftmill.entries import Asked, Tick
+from driftmill.entries import Asked, Control, Entry, PairedLosses, Tick
 from driftmill.kafka.connection import consumer_settings
 from driftmill.kafka.store import JOINER, progress_group
 from driftmill.kafka.writes import Writes
@@ -45,6 +45,15 @@ def note_tail(config: Config, partition: int, start: int, writes: Writes) -> Non
     writes.snapshots.append((writes.topics.snapshots, msgspec.json.encode(tail), _KEY, partition))
 
 
+def _is_data(entry: Entry) -> bool:
+    """Of commands, only the schedule's have no id, and only they can be spared."""
+    return (
+        bool(entry.command.id)
+        if isinstance(entry, Control)
+        else not isinstance(entry, Tick | Asked | PairedLosses)
+    )
+
+
 def _first_data(config: Config, where: TopicPartition) -> int:
     """The offset of the first entry with rows or labels, or as far as the log could be read without one."""
     settings = consumer_settings(config, progress_group(config, JOINER))
@@ -61,6 +70,6 @@ def _first_data(config: Config, where: TopicPartition) -> int:
                 if error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
                 reached = message.offset() or 0
-            elif not isinstance(decode_entry(message.value() or b""), Tick | Asked):
+            elif _is_data(decode_entry(message.value() or b"")):
                 return message.offset() or 0
     return reached

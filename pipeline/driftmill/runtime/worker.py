@@ -86,7 +86,7 @@ class _Worker:
         has_context = any(operator.context for operator in context.config.operators)
         self._records = ContextIntake(context) if has_context else Intake(context, "records")
         self._labels = Intake(context, "labels", self._labels_run_ahead)
-        self._control = ControlIntake(context, partitions.has_first)
+        self._control = ControlIntake(context, admin, partitions.has_first)
         self._compiling = Compiling()
         self._loop_seen = time.monotonic()
         self._broker_answers = True
