@@ -1,5 +1,7 @@
 """What each dashboard shows. A row is 24 wide: a figure takes 4, a graph 12 unless it says otherwise."""
 
+from typing import Any
+
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from deploy.dashboards.parts import board, figure, graph
@@ -113,6 +115,32 @@ def health() -> Dashboard:
     return board("health", "health", panels)
 
 
+def _alerts_row() -> list[Any]:
+    return [
+        figure(
+            "Alerts",
+            "Incidents in the time shown. `driftmill watch` names them.",
+            "short",
+            increase("alerts", "", OPERATOR, _SHOWN),
+            bad_from=0.5,
+        ),
+        graph(
+            "New alerts",
+            "An incident counts once, however many rows it has.",
+            "short",
+            {"{{operator}}": increase("alerts", over=WINDOW)},
+            span=10,
+        ),
+        graph(
+            "Rows flagged",
+            "An anomaly operator flags about its `share` of a calm stream. A rise is an attack or a change.",
+            "percentunit",
+            {"{{operator}}": ratio("flagged_rows", "predictions")},
+            span=10,
+        ),
+    ]
+
+
 def quality() -> Dashboard:
     recall = ratio("class_correct", "class_scored", "operator, class")
     predicted = rate("class_predictions", "operator, class", over=WINDOW)
@@ -169,6 +197,7 @@ def quality() -> Dashboard:
             {"{{kind}}": increase("drift_events", "kind")},
             span=8,
         ),
+        *_alerts_row(),
     ]
     return board("quality", "model quality", panels, windowed=True)
 

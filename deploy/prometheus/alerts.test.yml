@@ -130,6 +130,21 @@ tests:
               summary: Label requests go unanswered.
               description: ignored had 10% of its requests answered in an hour.
 
+  - name: a single incident fires and passes, beside an operator with none
+    interval: 1m
+    input_series:
+      - { series: 'driftmill_alerts_total{operator="anomaly"}', values: 0x19 1x20 }
+      - { series: 'driftmill_alerts_total{operator="auto"}', values: 0x40 }
+    alert_rule_test:
+      - eval_time: 22m
+        alertname: DriftmillIncident
+        exp_alerts:
+          - exp_labels: { severity: warning, operator: anomaly }
+            exp_annotations:
+              summary: An anomaly operator has raised an alert.
+              description: anomaly reported an incident. The alerts topic has its entity and reasons.
+      - { eval_time: 35m, alertname: DriftmillIncident }
+
   - name: a single dead letter fires and passes, also in a new series
     interval: 1m
     input_series:

@@ -71,6 +71,19 @@ groups:
           summary: The stream has changed.
           description: "{{ $labels.operator }} raised a drift alarm of the kind {{ $labels.kind }}."
 
+      - alert: DriftmillIncident
+        # The second half catches one that came before a new worker's first scrape.
+        expr: |
+          sum by (pipeline, operator) (
+            increase(driftmill_alerts_total[10m]) > 0
+            or
+            (driftmill_alerts_total > 0 unless last_over_time(driftmill_alerts_total[1h] offset 10m))
+          )
+        labels: { severity: warning }
+        annotations:
+          summary: An anomaly operator has raised an alert.
+          description: "{{ $labels.operator }} reported an incident. The alerts topic has its entity and reasons."
+
       - alert: DriftmillLabelsUnanswered
         expr: |
           sum by (pipeline, operator) (increase(driftmill_labels_answered_total[1h]))

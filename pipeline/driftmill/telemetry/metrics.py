@@ -42,7 +42,8 @@ class Telemetry:
         self._drift = self._counter(
             "drift_events", "Drift alarms and notices.", operator=operators, kind=ALARM_KINDS
         )
-        self._alerts = self._counter("alerts", "Incidents reported, each counted once.", operator=())
+        self._alerts = self._counter("alerts", "Incidents reported, each counted once.", operator=operators)
+        self._flagged = self._counter("flagged_rows", "Records flagged as anomalies.", operator=operators)
         self._accepted = self._counter(
             "intake_accepted", "Records or labels written to the log.", topic=get_args(IntakeTopic)
         )
@@ -128,8 +129,9 @@ class Telemetry:
         """`kind` is one of the code's own words, never text from a record."""
         self._drift.labels(operator, kind).inc()
 
-    def count_alerts(self, operator: str, n: int) -> None:
-        self._alerts.labels(operator).inc(n)
+    def count_alerts(self, operator: str, flagged_rows: int, alerts: int) -> None:
+        self._flagged.labels(operator).inc(flagged_rows)
+        self._alerts.labels(operator).inc(alerts)
 
     def set_failed(self, operator: str, partition: int, failed: bool) -> None:
         self._failed.labels(operator, partition).set(failed)

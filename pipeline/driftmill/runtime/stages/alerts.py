@@ -55,9 +55,6 @@ class AlertsStage(Stage):
         self.fold = stored or _Alerting(flagger, Incidents(self._source.name))
         return stored is not None
 
-    def go_live(self) -> None:
-        self.context.telemetry.count_alerts(self._source.name, 0)
-
     def step(self, entry: Entry, offset: int, outputs: Mapping[str, Any]) -> tuple[Flagged | None, Raised]:
         name, flagged = self._source.name, None
         if isinstance(entry, Records) and name in outputs:
@@ -71,9 +68,10 @@ class AlertsStage(Stage):
             writes.append(flagged, [_GATHERING_PARTITION])
         for alert in raised.alerts:
             writes.send(writes.topics.alerts, msgspec.json.encode(alert), alert.alert)
-        if raised.new:
+        if flagged or raised.new:
+            rows = len(flagged.ids) if flagged else 0
             writes.after_commit.append(
-                partial(self.context.telemetry.count_alerts, self._source.name, raised.new)
+                partial(self.context.telemetry.count_alerts, self._source.name, rows, raised.new)
             )
 
     def on_clock(self, writes: Writes) -> None:
