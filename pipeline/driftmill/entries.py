@@ -12,6 +12,8 @@ from driftmill.state import Stateful
 
 ELSEWHERE = -1
 """The home of labelled rows gathered from several other partitions."""
+CORRECTS, UNSCORED = 1, 2
+"""A label that takes the place of any earlier one, and one that is no fair sample of the stream."""
 
 
 @dataclass(eq=False)
@@ -23,12 +25,15 @@ class Records(Stateful, stored_as="records"):
 
 
 @dataclass(eq=False)
-class Labels(Stateful, stored_as="labels"):
+class Labels(Stateful, stored_as="labels", version=2):
     """Labels without their rows, for the joiner."""
 
     time: float
     ids: list[Id]
-    labels: list[Label]
+    labels: list[Label | None]
+    """None takes a label back."""
+    flags: list[int] | None = None
+    """For each label, a sum of `CORRECTS` and `UNSCORED`; None if all are 0."""
 
 
 @dataclass(eq=False)
@@ -86,6 +91,34 @@ class Labelled(Stateful, stored_as="labelled", version=2):
     """Grows with the offset of the entry that made the joiner write this; by it a repeat is dropped."""
     places: Places | None = None
     """None for rows that are the newest of the stream."""
+    is_scored: bool = True
+    """If not, they are learned, and say nothing of accuracy or drift."""
+
+
+@dataclass(eq=False)
+class Corrected(Stateful, stored_as="corrected"):
+    """Labels that take the place of those which the operators were given. The last for an id stands."""
+
+    time: float
+    ids: list[Id]
+    labels: list[Label | None]
+    """None takes a label back."""
+    are_known: list[bool]
+    """Whether the joiner has seen each row. If not, it is either long gone or still to come."""
+    home: int
+    source_offset: int | None = None
+
+
+@dataclass(eq=False)
+class Ruled(Stateful, stored_as="ruled"):
+    """Rows that a rule has labelled."""
+
+    time: float
+    batch: Batch
+    rule: str
+    since: float
+    """When the rule was added, which tells it from an earlier one of its name."""
+    home: int
 
 
 @dataclass(eq=False)
@@ -121,4 +154,4 @@ class PairedLosses(Stateful, stored_as="paired-losses"):
     """A row for each label: the champion's loss, then the challenger's."""
 
 
-Entry = Records | Labels | Asked | Labelled | Tick | Control | PairedLosses
+Entry = Records | Labels | Asked | Labelled | Corrected | Ruled | Tick | Control | PairedLosses

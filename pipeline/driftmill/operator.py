@@ -1,6 +1,7 @@
 """An operator: a chunk window around a model, its task and a label requester, as a pure fold over the log."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ from driftmill.active.requester import LabelRequester
 from driftmill.chunks import LabelledBatch, OpenChunk
 from driftmill.commands import Result
 from driftmill.config import DEFAULT_CHUNK, DEFAULT_PENDING_ROWS, OperatorConfig
+from driftmill.corrections.corrector import Corrector
 from driftmill.drift.adaptation import Adaptation
 from driftmill.drift.label_order import LabelOrder, in_stream_order
 from driftmill.drift.monitor import Alarm, Monitor
-from driftmill.entries import Asked, Entry, Labelled, Records, Tick
+from driftmill.entries import Asked, Control, Corrected, Entry, Labelled, Records, Ruled, Tick
 from driftmill.events import COUNTS, DriftEvent, LabelRequest, Score, Status
 from driftmill.learners.base import Learner
 from driftmill.learners.registry import make_learner
@@ -40,6 +42,8 @@ class Output(Predictions):
     """To be appended to this partition of the log."""
     refused: list[tuple[Id, Label]] = field(default_factory=list)
     """Labels that the task cannot use, for its `refusal_cause`."""
+    missed: list[tuple[Id, Label | None]] = field(default_factory=list)
+    """Corrections of labels that the model no longer holds. None stands for a retraction."""
     scored: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
     """The ids and targets of fair labels, with the guesses that were sent for them."""
     result: Result | None = None
@@ -65,6 +69,7 @@ class Operator(Stateful, stored_as="operator", version=2):
         self.order = LabelOrder()
         self.monitor = Monitor()
         self.adaptation = Adaptation()
+        self.corrector = Corrector()
         self.open = OpenChunk()
         self.counts: dict[str, float] = dict.fromkeys(COUNTS, 0)
         self.time = 0.0
@@ -106,6 +111,7 @@ class Operator(Stateful, stored_as="operator", version=2):
         output = Output()
         self.time = max(self.time, entry.time)
         if isinstance(entry, Records):
+            self._correct(False, output)
             self._mend_order(len(entry.batch), False, output)
             self._take_records(self._view(entry.batch), output)
         elif isinstance(entry, Labelled) and self.task.takes_labels:
@@ -113,9 +119,18 @@ class Operator(Stateful, stored_as="operator", version=2):
         elif isinstance(entry, Asked):
             self.sent.note_requests(texts(entry.batch.ids.tolist()), entry.at_random, entry.is_check)
         elif isinstance(entry, Tick):
+            self._correct(entry.quiet, output)
             if self._is_chunk_due(entry):
                 self._close_chunk(output)
             self._mend_order(0, entry.quiet, output)
+        elif isinstance(entry, Corrected) and self.task.takes_labels and self._is_new(entry):
+            self.corrector.pending.take(entry, entry.home == self.partition)
+        elif isinstance(entry, Ruled) and self.task.takes_labels:
+            self.corrector.rules.take(
+                replace(entry, batch=self._view(entry.batch)), entry.home == self.partition
+            )
+        elif isinstance(entry, Control) and self.task.takes_labels:
+            output.result = self.corrector.obey(self, entry, partial(self._close_if_open, output))
         self.counts["labels_expired"] += self.requester.expire(self.time)
         return output
 
@@ -128,6 +143,7 @@ class Operator(Stateful, stored_as="operator", version=2):
         # The archive's models, and any rival, may have learned what the rollback is meant to undo.
         self.adaptation, self.order = Adaptation(), LabelOrder()
         self.monitor.errors.start_afresh()
+        self.corrector.note_rollback()
         self._announce([Notice("model-rolled-back", detail)], output)
 
     def losses(self, output: Output) -> tuple[list[str], np.ndarray]:
@@ -203,14 +219,23 @@ class Operator(Stateful, stored_as="operator", version=2):
             labelled, guesses = labelled[usable], None if guesses is None else guesses[usable]
         if guesses is not None and len(guesses):
             self._score(labelled.batch.ids, labelled.targets.astype(np.float64), guesses, output)
+        self.corrector.note_labels(batch.ids)
         self.open.add_labels(labelled, are_own=True)
         self.order.add(len(labelled.targets), self.time)
 
-    def _take_labelled(self, entry: Labelled, output: Output) -> None:
+    def _is_new(self, entry: Labelled | Corrected) -> bool:
         if entry.source_offset is not None:
             if entry.source_offset <= self.source_offsets.get(entry.home, -1):
-                return
+                return False
             self.source_offsets[entry.home] = entry.source_offset
+        return True
+
+    def _take_labelled(self, entry: Labelled, output: Output) -> None:
+        if not self._is_new(entry):
+            return
+        if not entry.is_scored:
+            self._close_if_open(output)
+        self.corrector.note_labels(entry.batch.ids)
         # Another partition scores and counts its rows itself.
         are_own = entry.home == self.partition
         for start in range(0, len(entry.batch), self.chunk):
@@ -225,7 +250,7 @@ class Operator(Stateful, stored_as="operator", version=2):
                 labelled = labelled[usable]
                 if are_own:
                     self._refuse(batch[~usable & batch.is_labelled()], output)
-            if are_own:
+            if are_own and entry.is_scored:
                 self._score_late(labelled, output)
             self._open_chunk().late_labels += len(batch)
             self.open.add_labels(labelled, are_own)
@@ -235,7 +260,7 @@ class Operator(Stateful, stored_as="operator", version=2):
                 self.order.add_late(entry.places[start : start + self.chunk][usable], entry.home)
             # Between two chunks of records there is nothing to wait for.
             if self.open.late_labels >= self.chunk or not 0 < self.open.records < self.short_chunk:
-                self._close_chunk(output)
+                self._close_chunk(output, entry.is_scored)
 
     def _score_late(self, labelled: LabelledBatch, output: Output) -> None:
         keys = texts(labelled.batch.ids.tolist())
@@ -246,6 +271,7 @@ class Operator(Stateful, stored_as="operator", version=2):
 
     def _score(self, ids: np.ndarray, targets: np.ndarray, guesses: np.ndarray, output: Output) -> None:
         self.open.outcomes.append((targets, guesses))
+        self.corrector.scored.add(ids, targets, guesses)
         output.scored.append((ids, targets, guesses))
 
     def _refuse(self, batch: Batch, output: Output) -> None:
@@ -261,7 +287,11 @@ class Operator(Stateful, stored_as="operator", version=2):
         opened = self.open.opened
         return opened is not None and (tick.quiet or self.time - opened >= OLDEST_CHUNK_SECONDS)
 
-    def _close_chunk(self, output: Output) -> None:
+    def _close_if_open(self, output: Output) -> None:
+        if self.open.opened is not None:
+            self._close_chunk(output)
+
+    def _close_chunk(self, output: Output, is_watched: bool = True) -> None:
         chunk, self.open = self.open, OpenChunk()
         self.counts["chunks"] += 1
         labelled = LabelledBatch.join(chunk.labelled) if chunk.labelled else None
@@ -270,6 +300,7 @@ class Operator(Stateful, stored_as="operator", version=2):
         unlabelled = chunk.join_unlabelled() if is_wanted else None
         for targets, guesses in chunk.outcomes:
             self.task.score(targets, guesses)
+        self.corrector.scored.trim(self.task)
         if labelled:
             self.task.observe_labels(labelled)
             self.requester.hear(labelled, self.task, self.model)
@@ -280,7 +311,7 @@ class Operator(Stateful, stored_as="operator", version=2):
             if labelled:
                 labelled.inference = self.model.infer(labelled.batch.rows)
         if labelled:
-            self._learn(labelled, chunk.late_labels > 0, output)
+            self._learn(labelled, chunk.late_labels > 0, is_watched, output)
             self.counts["labels_learned"] += chunk.own_labels
             if asks and not chunk.records:
                 self._ask(None, 0, output)
@@ -292,15 +323,18 @@ class Operator(Stateful, stored_as="operator", version=2):
         output.asked += asked
         self.counts["labels_requested"] += len(requests)
 
-    def _learn(self, labelled: LabelledBatch, is_late: bool, output: Output) -> None:
-        task, model = self.task, self.model
+    def _learn(self, labelled: LabelledBatch, is_late: bool, is_watched: bool, output: Output) -> None:
+        task, model, false_alarms = self.task, self.model, self.corrector.false_alarms
+        labelled.batch = labelled.batch.identified()
         is_stray, is_block = self.order.close(labelled, task, is_late)
+        is_stray = is_stray if is_watched else np.ones_like(is_stray)
         timely = labelled[~is_stray] if is_stray.any() else labelled
         rise = self.monitor.watch_errors(timely, task, model, self._row) if len(timely.targets) else None
         if rise and is_late and self.order.explains(rise):
             rise = None
         responds = rise is not None and self.adapts and self.adaptation.prepare(model, rise, self._row)
         task.learn(model, labelled.batch.rows, labelled.targets, labelled.inference)
+        false_alarms.add(labelled.batch.rows, labelled.targets)
         notices = model.learner.take_notices()
         if is_stray.any():
             self.order.sort(model)
@@ -311,19 +345,30 @@ class Operator(Stateful, stored_as="operator", version=2):
         if rise and (alarm := self.monitor.explain_rise(rise, task, model, self._row, is_late)):
             self._raise(alarm, output)
         if rise and responds:
+            false_alarms.note_response(model.buffer, rise)
             self.model, changes = self.adaptation.respond(task, model, rise)
         else:
             self.model, changes = (
                 self.adaptation.compare(task, model, labelled) if self.adapts else (model, [])
             )
+        if self.model is not model:
+            false_alarms.note_swap()
         self._announce(changes + notices, output)
+
+    def _correct(self, is_quiet: bool, output: Output) -> None:
+        if self.corrector.is_due(self, is_quiet):
+            output.refused += self.corrector.apply(self, partial(self._close_if_open, output))
+        if self.corrector.pending.missed:
+            output.missed += self.corrector.give_up(self, is_quiet)
 
     def _mend_order(self, records: int, is_quiet: bool, output: Output) -> None:
         """Waits for a record or a pause, so that many blocks of labels cost one rebuild."""
         if self.order.is_rebuild_due(records, is_quiet):
-            if self.open.opened is not None:
-                self._close_chunk(output)
+            self._close_if_open(output)
+            before = self.model.buffer.copy()
             if rise := self.order.rebuild(self.model, self.adapts):
+                self.corrector.false_alarms.note_response(before, rise)
+                self.corrector.false_alarms.note_swap()
                 if alarm := self.monitor.explain_rise(rise, self.task, self.model, self._row, True):
                     self._raise(alarm, output)
                 self._announce([Notice("model-forgot", {"labels_tried": 0})] * self.adapts, output)

@@ -53,6 +53,8 @@ class Rows(Stateful, stored_as="rows", version=2):
     """Objects: text, or None where missing."""
     text_names: tuple[str, ...] = ()
     """The category fields that the user declared to be text."""
+    ids: np.ndarray | None = None
+    """Only on rows that are learned with a label, so that a correction finds them. Some may be None."""
 
     @classmethod
     def from_numbers(cls, numbers: np.ndarray, names: Sequence[str] | None = None) -> "Rows":
@@ -65,14 +67,21 @@ class Rows(Stateful, stored_as="rows", version=2):
         return len(self.numbers)
 
     def __getitem__(self, which: Selection) -> "Rows":
-        return self._holding(self.numbers[which], self.categories[which])
+        return self._holding(
+            self.numbers[which], self.categories[which], None if self.ids is None else self.ids[which]
+        )
 
     def copy(self) -> "Rows":
         """For keeping a slice without keeping the whole block that it views."""
-        return self._holding(self.numbers.copy(), self.categories.copy())
+        return self._holding(
+            self.numbers.copy(), self.categories.copy(), None if self.ids is None else self.ids.copy()
+        )
 
-    def _holding(self, numbers: np.ndarray, categories: np.ndarray) -> "Rows":
-        return Rows(self.number_names, numbers, self.category_names, categories, self.text_names)
+    def _holding(self, numbers: np.ndarray, categories: np.ndarray, ids: np.ndarray | None) -> "Rows":
+        return Rows(self.number_names, numbers, self.category_names, categories, self.text_names, ids)
+
+    def with_ids(self, ids: np.ndarray | None) -> "Rows":
+        return self._holding(self.numbers, self.categories, ids)
 
     def characters(self) -> int:
         """About how many the categories hold, by a few rows spread evenly."""
@@ -83,7 +92,7 @@ class Rows(Stateful, stored_as="rows", version=2):
 
     def without_empty_fields(self) -> "Rows":
         numbers = _filled(self.number_names, self.numbers)
-        return Rows(*numbers, *_filled(self.category_names, self.categories), self.text_names)
+        return Rows(*numbers, *_filled(self.category_names, self.categories), self.text_names, self.ids)
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
@@ -94,11 +103,18 @@ class Rows(Stateful, stored_as="rows", version=2):
             *_stack([(part.number_names, part.numbers) for part in parts], np.nan),
             *_stack([(part.category_names, part.categories) for part in parts], None),
             all_text_names(parts),
+            all_ids(parts),
         )
 
 
 def all_text_names(parts: Sequence[Rows]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for part in parts for name in part.text_names))[-limits.COLUMNS :]
+
+
+def all_ids(parts: Sequence[Rows]) -> np.ndarray | None:
+    if all(part.ids is None for part in parts):
+        return None
+    return np.concatenate([np.full(len(part), None) if part.ids is None else part.ids for part in parts])
 
 
 def is_present(matrix: np.ndarray) -> np.ndarray:
@@ -179,6 +195,10 @@ class Batch(Stateful, stored_as="batch", version=2):
         """The same rows and ids under other labels, or none, and without the originals."""
         nothing = np.full(len(self), None)
         return replace(self, labels=nothing if labels is None else objects(labels), originals=nothing)
+
+    def identified(self) -> "Batch":
+        """As it is learned: with the ids on its rows, and nothing beside them."""
+        return Batch(self.rows.with_ids(self.ids), self.ids, self.labels, self.originals)
 
     def numbered_from(self, first: int) -> "Batch":
         return replace(self, ids=objects(range(first, first + len(self))))

@@ -86,6 +86,31 @@ class Scores(Stateful, stored_as="scores"):
         self.majority_correct += majority
         self.last_label_correct += last
 
+    def remove(self, truth: np.ndarray, guesses: np.ndarray) -> None:
+        """Undoes the `add` of the newest rows, but for `recent`, which the next `add` writes over."""
+        gone = Scores()
+        gone.add(truth, guesses, self.totals.shape[1])
+        self.totals -= gone.totals
+        self.confusion -= gone.confusion
+        self.scored -= gone.scored
+        self.majority_correct -= gone.majority_correct
+        self.last_label_correct -= gone.last_label_correct
+
+    def merge(self, numbers: np.ndarray) -> None:
+        """Moves each class's counts to its new number. To confuse two that are now one was no error."""
+        totals, confusion = np.zeros((3, len(numbers)), np.int64), np.zeros_like(self.confusion)
+        np.add.at(totals.T, numbers[: self.totals.shape[1]], self.totals.T)
+        named = numbers[:NAMED_CLASSES]
+        among = self.confusion[: len(named), : len(named)]
+        np.add.at(totals[2], named, (among * (named[:, None] == named)).sum(axis=1) - among.diagonal())
+        places = named_places(numbers)
+        np.add.at(confusion, (places[:, None], places), self.confusion)
+        self.totals, self.confusion = totals, confusion
+        self.majority, self.last_label = (
+            int(numbers[each]) if each >= 0 else each for each in (self.majority, self.last_label)
+        )
+        self.recent[:, :2] = np.append(numbers, -1)[self.recent[:, :2]]
+
     def move_baselines(self, truth: np.ndarray, fair: np.ndarray) -> None:
         """Takes a chunk's labels: like the model, the baselines change between chunks."""
         if self.scored:
@@ -116,6 +141,13 @@ class Scores(Stateful, stored_as="scores"):
             for truth, row in zip([*names[:NAMED_CLASSES], OTHER], self.confusion, strict=False)
             if row.any()
         }
+
+
+def named_places(numbers: np.ndarray) -> np.ndarray:
+    """Where the counts of each named class, and then of the others, belong once classes are renumbered."""
+    places = np.arange(NAMED_CLASSES + 1)
+    places[: min(len(numbers), NAMED_CLASSES)] = np.minimum(numbers[:NAMED_CLASSES], NAMED_CLASSES)
+    return places
 
 
 def named_counts(counts: np.ndarray, names: list[str]) -> dict[str, int]:

@@ -1,12 +1,15 @@
 """The joiner: a fold over one partition of the log that pairs late labels with their rows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice, takewhile
+from itertools import islice, repeat, takewhile
+from typing import Any
 
 import numpy as np
 
-from driftmill.entries import Asked, Entry, Labelled, Labels, Places, Records
+from driftmill.entries import CORRECTS, UNSCORED, Asked, Corrected, Entry, Labelled, Labels, Places, Records
+from driftmill.join.corrections import CorrectionRouter
 from driftmill.join.row_store import Place, RowStore, gather
 from driftmill.rows import Id, Label, as_text, texts
 from driftmill.state import Stateful
@@ -15,21 +18,36 @@ EARLY_SECONDS = 24 * 3600.0
 """How long a label waits for its row."""
 
 
+_UNSCORED_PARTS, _CORRECTED_PARTS = 1 << 18, 1 << 19
+
+
+Match = tuple[Place, Label, bool, bool]
+"""A row, its label, whether no model chose it, and whether it was asked for."""
+
+
 @dataclass(eq=False)
 class Joined:
     labelled: Labelled | None = None
-    """To be appended to every partition of the log."""
+    unscored: Labelled | None = None
+    corrected: Corrected | None = None
+    matches: tuple[list[Match], list[Match]] = field(default_factory=lambda: ([], []))
+    """From which `labelled` and `unscored` are made."""
     outcomes: Counter[str] = field(default_factory=Counter)
     unused: list[tuple[str, Id, Label]] = field(default_factory=list)
     """Labels that will never be learned, each with its outcome."""
+
+    @property
+    def entries(self) -> list[Labelled | Corrected]:
+        """To be appended to every partition of the log."""
+        return [entry for entry in (self.labelled, self.unscored, self.corrected) if entry]
 
     def give_up(self, outcome: str, row_id: Id, label: Label) -> None:
         self.outcomes[outcome] += 1
         self.unused.append((outcome, row_id, label))
 
 
-class Joiner(Stateful, stored_as="joiner"):
-    """The first label of a row is the one that is learned."""
+class Joiner(Stateful, stored_as="joiner", version=2):
+    """The first label of a row is the one that is learned, until a correction takes its place."""
 
     def __init__(self, partition: int, capacity: int) -> None:
         self.partition = partition
@@ -40,6 +58,7 @@ class Joiner(Stateful, stored_as="joiner"):
         self.sampled = RowStore()
         self.early: dict[str, tuple[Id, Label, float]] = {}
         self.answered: dict[str, str] = {}
+        self.router = CorrectionRouter()
 
     def step(self, entry: Entry, offset: int) -> Joined:
         result = Joined()
@@ -48,16 +67,43 @@ class Joiner(Stateful, stored_as="joiner"):
         elif isinstance(entry, Asked):
             self._take_requests(entry)
         elif isinstance(entry, Labels):
-            self._join(entry.ids, entry.labels, entry.time, result)
-        if result.labelled:
-            # The low bits are left for numbering its parts, should it be too large for one message.
-            result.labelled.source_offset = offset << 20
+            self._take_labels(entry, result)
+        # The low bits are left for numbering an entry's parts, should it be too large for one message.
+        scored, unscored = result.matches
+        if scored:
+            result.labelled = self._labelled(scored, entry.time, offset << 20, True)
+        if unscored:
+            result.unscored = self._labelled(unscored, entry.time, offset << 20 | _UNSCORED_PARTS, False)
+        if result.corrected:
+            result.corrected.source_offset = offset << 20 | _CORRECTED_PARTS
         self._expire(entry.time, result)
         return result
 
+    def awaits_label(self, key: str) -> bool:
+        return key in self.recent or key in self.sampled or key in self.chosen
+
+    def _take_labels(self, entry: Labels, result: Joined) -> None:
+        if entry.flags is None and self.router.is_idle:
+            self._join(entry.ids, entry.labels, entry.time, result)
+            return
+        for row_id, label, flags in zip(entry.ids, entry.labels, entry.flags or repeat(0), strict=False):
+            key, is_unscored = as_text(row_id), bool(flags & UNSCORED)
+            if flags & CORRECTS or self.router.is_taken_back(key):
+                if self.router.route(self, row_id, label, is_unscored, entry.time, result):
+                    continue
+            elif is_unscored and key not in self.answered and key not in self.early:
+                self.router.unscored[key] = None
+            self._join([row_id], [label], entry.time, result)
+
     def _take_records(self, entry: Records, result: Joined) -> None:
         labelled = entry.batch.is_labelled()
-        if labelled.all():
+        if are_all := labelled.all():
+            self.router.note_labelled(entry.batch.ids)
+        elif labelled.any():
+            self.router.note_labelled(entry.batch.ids[labelled])
+        if self.router.early or self.router.retracted:
+            self.router.meet_records(self, entry, result)
+        if are_all:
             return
         batch = (entry.batch[~labelled] if labelled.any() else entry.batch).with_labels(None)
         keys = texts(batch.ids.tolist())
@@ -78,9 +124,8 @@ class Joiner(Stateful, stored_as="joiner"):
                 batch = entry.batch[which]
                 shelf.add(texts(batch.ids.tolist()), batch, max(self.capacity // 2, 1), entry.time)
 
-    def _join(self, ids: list[Id], labels: list[Label], time: float, result: Joined) -> None:
-        places: list[Place] = []
-        found, fair, asked = [], [], []
+    def _join(self, ids: list[Id], labels: Sequence[Any], time: float, result: Joined) -> None:
+        unscored, joined = self.router.unscored, 0
         for key, row_id, label in zip(texts(ids), ids, labels, strict=True):
             earlier = as_text(self.early[key][1]) if key in self.early else self.answered.get(key)
             if earlier == as_text(label):
@@ -92,19 +137,24 @@ class Joiner(Stateful, stored_as="joiner"):
             recent, sampled, chosen = self.recent.take(key), self.sampled.take(key), self.chosen.take(key)
             if place := recent or sampled or chosen:
                 self.answered[key] = as_text(label)
-                places.append(place)
-                found.append(label)
-                fair.append(sampled is not None or chosen is None)
-                asked.append(sampled is not None or chosen is not None)
+                is_fair, was_asked = sampled is not None or chosen is None, bool(sampled or chosen)
+                result.matches[key in unscored].append((place, label, is_fair, was_asked))
+                unscored.pop(key, None)
+                joined += 1
             else:
                 self.early[key] = row_id, label, time
                 result.outcomes["early"] += 1
-        if places:
-            batch = gather(places).with_labels(found)
-            times, numbers = [place.time for place in places], [place.number for place in places]
-            stood = Places(np.array(times), np.array(numbers), np.array(asked))
-            result.labelled = Labelled(time, batch, np.array(fair), self.partition, places=stood)
-            result.outcomes["joined"] += len(places)
+        if joined:
+            result.outcomes["joined"] += joined
+
+    def _labelled(self, matches: list[Match], time: float, source_offset: int, is_scored: bool) -> Labelled:
+        places, labels, fair, asked = map(list, zip(*matches, strict=True))
+        times, numbers = [place.time for place in places], [place.number for place in places]
+        stood = Places(np.array(times), np.array(numbers), np.array(asked))
+        batch = gather(places).with_labels(labels)
+        return Labelled(
+            time, batch, np.array(fair) & is_scored, self.partition, source_offset, stood, is_scored
+        )
 
     def _expire(self, now: float, result: Joined) -> None:
         if len(self.answered) > self.capacity * 5 // 4:
@@ -113,3 +163,6 @@ class Joiner(Stateful, stored_as="joiner"):
         for key in list(islice(self.early, max(stale, len(self.early) - self.capacity))):
             row_id, label, _ = self.early.pop(key)
             result.give_up("unmatched", row_id, label)
+        if not self.router.is_idle:
+            for row_id, label in self.router.expire(now - EARLY_SECONDS, self.capacity):
+                result.give_up("unmatched", row_id, label)

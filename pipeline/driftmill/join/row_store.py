@@ -77,6 +77,9 @@ class RowStore(Stateful, stored_as="row-store"):
             self.segments.appendleft(RowSegment(newest.first + newest.rows))
         self.segments[0].add(keys, batch, time)
 
+    def __contains__(self, key: str) -> bool:
+        return any(key in segment.index for segment in self.segments)
+
     def take(self, key: str) -> Place | None:
         """Removes every row of that id, and returns the newest."""
         found = None

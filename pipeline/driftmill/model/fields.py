@@ -9,7 +9,7 @@ import numpy as np
 
 from driftmill import limits
 from driftmill.records.sentences import are_sentences
-from driftmill.rows import Rows, all_text_names, field_counts
+from driftmill.rows import Rows, all_ids, all_text_names, field_counts
 
 MAX_VALUES = 64
 """Values of one category field that get a column each; the rest share one."""
@@ -59,6 +59,7 @@ def join_common(parts: Sequence[Rows]) -> Rows:
         *_stack_common([(part.number_names, part.numbers) for part in parts], np.nan),
         *_stack_common([(part.category_names, part.categories) for part in parts], None),
         all_text_names(parts),
+        all_ids(parts),
     )
 
 

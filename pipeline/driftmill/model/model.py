@@ -1,7 +1,7 @@
 """A learner with the encoder that feeds it and the rows from which both can be rebuilt."""
 
 import copy
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,9 @@ BUFFER_ROWS = 5000
 
 class Model(state.Stateful, stored_as="model"):
     """Its parts fit only each other, so they are replaced together."""
+
+    label_capacity: ClassVar[int] = BUFFER_ROWS
+    """About how many labelled rows it holds."""
 
     def __init__(self, learner: "Learner") -> None:
         learner.start_learning()
@@ -74,6 +77,17 @@ class Model(state.Stateful, stored_as="model"):
         """After a change of concept: gives up what was learned before the newest `keep` labelled rows."""
         if self.is_fitted:
             self.learner.forget_labelled(self, max(keep, 1))
+
+    def remembered(self) -> tuple[Rows, np.ndarray] | None:
+        """The labelled rows that it holds, oldest first, and their targets."""
+        return self.buffer.recall() if self.buffer.parts else None
+
+    def drop_labels(self) -> None:
+        """Leaves no trace of any label."""
+        self.learner.start_learning()
+        self.encoder, self.refit = None, RefitPolicy(BUFFER_ROWS)
+        self.buffer = self.learner.make_replay_buffer()
+        self.encoding_version += 1
 
     def needs_refit(self, rows: Rows, x: np.ndarray) -> bool:
         """Takes note of rows about to be learned, and says whether to refit the encoder on them first."""

@@ -144,8 +144,14 @@ class LabelBlocks:
         entries: dict[int, Labels] = {}
         for decoded in (step.decoded for step in steps):
             homes = partition_of(decoded.ids, self._partitions).tolist()
-            for home, row_id, label in zip(homes, decoded.ids, decoded.labels, strict=True):
+            for home, row_id, label, flags in zip(
+                homes, decoded.ids, decoded.labels, decoded.flags, strict=True
+            ):
                 entry = entries.get(home) or entries.setdefault(home, Labels(now, [], []))
+                if flags and entry.flags is None:
+                    entry.flags = [0] * len(entry.ids)
+                if entry.flags is not None:
+                    entry.flags.append(flags)
                 entry.ids.append(row_id)
                 entry.labels.append(label)
         yield from entries.items()

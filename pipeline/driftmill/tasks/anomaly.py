@@ -15,7 +15,7 @@ from driftmill.model.inference import Inference
 from driftmill.model.model import Model
 from driftmill.ranking import Ranking
 from driftmill.rows import Batch, Rows
-from driftmill.tasks.base import AlertRule, Predictions, Task
+from driftmill.tasks.base import AlertRule, Predictions, Scored, Task
 
 _VERDICTS = ("normal", "anomaly")
 _POLICIES = (None, "top", "random")
@@ -88,6 +88,10 @@ class AnomalyDetection(Task, stored_as="anomaly-detection"):
 
     def score(self, targets: np.ndarray, guesses: np.ndarray) -> None:
         np.add.at(self.confusion, (targets.astype(np.int64), guesses[:, 0].astype(np.int64)), 1)
+
+    def rescore(self, old: Scored, new: Scored) -> None:
+        np.subtract.at(self.confusion, (old[0].astype(np.int64), old[1][:, 0].astype(np.int64)), 1)
+        self.score(*new)
 
     def learn(self, model: Model, rows: Rows, targets: np.ndarray, inference: Inference) -> None:
         model.learn(rows, targets, inference)

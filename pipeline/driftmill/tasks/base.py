@@ -1,5 +1,6 @@
 """The interface of a task, which is all that an operator knows of what its learner is for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar, Protocol
@@ -15,6 +16,9 @@ from driftmill.model.inference import Inference
 from driftmill.model.model import Model
 from driftmill.rows import Batch, Label, Rows
 from driftmill.state import Stateful
+
+Scored = tuple[np.ndarray, np.ndarray]
+"""Targets and guesses, as `Task.score` takes them."""
 
 _TASKS: dict[str, type["Task"]] = {}
 
@@ -122,6 +126,26 @@ class Task(Stateful):
     def score(self, targets: np.ndarray, guesses: np.ndarray) -> None:
         """Takes labels that are a fair sample of the stream. Both arrays hold floats."""
         raise NotImplementedError
+
+    def fix_scores(self, targets: np.ndarray, guesses: np.ndarray) -> None:
+        """Takes scored labels once more, oldest first, as they pass out of the reach of corrections."""
+
+    def rescore(self, old: Scored, new: Scored) -> None:
+        """Both hold all the scored labels that are not yet fixed: as they were, and as corrected."""
+        raise NotImplementedError
+
+    def disown_targets(self, wrong: np.ndarray) -> None:
+        """Drops what `observe_labels` kept of targets that were mistakes."""
+
+    def keep_classes(self, targets: np.ndarray) -> None:
+        """Called with all the targets that the models hold, once they have been edited."""
+
+    def rename_classes(self, olds: Sequence[str], new: str, may_merge: bool) -> tuple[int, np.ndarray | None]:
+        """Returns how many of them it knew and, if classes have become one, each class's new number."""
+        raise UserError(f"a model for {self.name} has no classes")
+
+    def merge_scores(self, numbers: np.ndarray) -> None:
+        """Follows `rename_classes`, with the numbers that it returned."""
 
     def losses(self, targets: np.ndarray, guesses: np.ndarray) -> np.ndarray:
         """How badly each guess missed, from 0 up. Operators of one task are compared by it."""

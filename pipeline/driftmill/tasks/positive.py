@@ -62,6 +62,8 @@ class PositiveClass(Stateful, stored_as="positive-class"):
         self.tag = zlib.crc32(label.encode())
         """Goes with each score that awaits a label, since the class may be changed meanwhile."""
         self.tally = PositiveTally(Ranking(_LEVELS))
+        self.fixed = PositiveTally(Ranking(_LEVELS))
+        """Of the labels that are too old to be corrected."""
         self.wish: Wish | None = None
         self.threshold: float | None = None
         self.expected = 0.0
@@ -88,6 +90,12 @@ class PositiveClass(Stateful, stored_as="positive-class"):
             useful = int(np.clip((1 - _OUTDATED) * self.tally.positives, 2 * LEAST_ROWS, _MOST_POSITIVES))
             first = positives[-useful - 1] + 1 if len(positives) > useful else 0
             self.recent = self.recent[first:][-_MOST_ROWS:]
+
+    def drop_unfixed(self) -> None:
+        """Before the labels that can still be corrected are noted again."""
+        self.tally = copy.deepcopy(self.fixed)
+        if self.wish and self.wish[0] != "share":
+            self.recent = self.recent[:0]
 
     def renew(self) -> None:
         """Chooses the threshold again, if enough is new."""

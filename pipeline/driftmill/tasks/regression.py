@@ -14,13 +14,14 @@ from driftmill.learners.target_scale import LARGEST
 from driftmill.model.inference import Inference
 from driftmill.model.model import Model
 from driftmill.rows import Label, Rows
-from driftmill.tasks.base import Predictions, Task
+from driftmill.tasks.base import Predictions, Scored, Task
 from driftmill.tasks.intervals import COVERAGE, Intervals
 from driftmill.tasks.number_scores import MEASURES, pool_scores, score_numbers
 
 RECENT_LABELS = 1000
 _POLICIES = ("random", "novelty", "mixed")
 """The others choose by classes."""
+_RESCORED_ROWS = 250
 _REFERENCE_LABELS = 3000
 _TOLERATED_SHARE = 0.8
 _BANDS = np.array([0.25, 0.5, 0.75])
@@ -57,6 +58,8 @@ class Regression(Task, stored_as="regression"):
     def start_stream(self) -> None:
         self.total: dict[str, Any] = {}
         """The fields of a `Score`."""
+        self.fixed: dict[str, Any] = {}
+        """The same, of the labels that are too old to be corrected."""
         self.recent = np.zeros((0, 4))
         """The newest scored labels, each before its prediction and interval."""
         self.reference = np.zeros((0, 2))
@@ -91,6 +94,23 @@ class Regression(Task, stored_as="regression"):
         self.intervals.learn(targets, predictions, (targets < low) | (targets > high), levels)
         self.total = asdict(pool_scores([Score(**self.total), score_numbers(targets, guesses[:, :3])]))
         self.recent = np.vstack([self.recent, np.column_stack([targets, guesses[:, :3]])])[-RECENT_LABELS:]
+
+    def fix_scores(self, targets: np.ndarray, guesses: np.ndarray) -> None:
+        self.fixed = asdict(pool_scores([Score(**self.fixed), score_numbers(targets, guesses[:, :3])]))
+
+    def rescore(self, old: Scored, new: Scored) -> None:
+        """Nothing is subtracted, as one wild label would leave no digit of the others' errors."""
+        self.total, self.recent = self.fixed, self.recent[:0]
+        first_labels, self.intervals = self.intervals.first_labels, Intervals()
+        self.intervals.note_labels(first_labels)
+        for start in range(0, len(new[0]), _RESCORED_ROWS):
+            self.score(*(part[start : start + _RESCORED_ROWS] for part in new))
+
+    def disown_targets(self, wrong: np.ndarray) -> None:
+        self.reference = self.reference[~np.isin(self.reference[:, 0], wrong)]
+        self.intervals.first_labels = self.intervals.first_labels[
+            ~np.isin(self.intervals.first_labels, wrong)
+        ]
 
     def losses(self, targets: np.ndarray, guesses: np.ndarray) -> np.ndarray:
         return np.abs(targets - guesses[:, 0])

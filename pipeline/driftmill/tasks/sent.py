@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from driftmill.config import DEFAULT_PENDING_ROWS
+from driftmill.learners.classes import renumbered
 from driftmill.state import Stateful
 
 UNASKED, SAMPLED, CHOSEN, CHECK = range(4)
@@ -23,6 +24,11 @@ _SEGMENT_ROWS = 8192
 _NEIGHBOURS = 128
 _MOST_OVERDUE = 20_000
 _GOLDEN_RATIO = 0.6180339887
+
+
+def merged_guesses(guesses: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """A classifier's guess starts with three classes: its own and the two baselines'."""
+    return np.hstack([renumbered(guesses[:, :3], numbers), guesses[:, 3:]])
 
 
 class SentSegment(Stateful, stored_as="sent-segment"):
@@ -124,6 +130,19 @@ class SentPredictions(Stateful, stored_as="sent-predictions"):
             return None
         number, row = divmod(place - self.segments[0].start, _SEGMENT_ROWS)
         return self.segments[number], row
+
+    def correct(self, targets: dict[str, float]) -> None:
+        """For labels that have come and may yet be scored. NaN takes one back."""
+        for key, target in targets.items():
+            if (found := self._find(key)) and not np.isnan(found[0].targets[found[1]]):
+                found[0].targets[found[1]] = target
+
+    def merge_classes(self, numbers: np.ndarray) -> None:
+        for segment in self.segments:
+            segment.targets = renumbered(segment.targets, numbers)
+            segment.guesses = merged_guesses(segment.guesses, numbers)
+        for row in self.overdue.values():
+            row[1:] = merged_guesses(np.array([row[1:]]), numbers)[0].tolist()
 
     def _fit_width(self, width: int) -> None:
         """A changed setting may add to what a task keeps of a guess, or drop it. Earlier rows get zeros."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftmill import state
 from driftmill.alerts.flagged import Flagged
-from driftmill.entries import Control, Entry, Labels, PairedLosses, Tick
+from driftmill.entries import Control, Corrected, Entry, Labels, PairedLosses, Tick
 from driftmill.errors import UserError
 from driftmill.rows import Id, texts
 
@@ -40,7 +40,7 @@ def _row_count(entry: Entry) -> int:
         return 1
     if isinstance(entry, PairedLosses):
         return len(entry.losses)
-    return len(entry.ids if isinstance(entry, Labels | Flagged) else entry.batch)
+    return len(entry.ids if isinstance(entry, Labels | Corrected | Flagged) else entry.batch)
 
 
 def _encode(entry: Entry) -> bytes:

@@ -49,6 +49,8 @@ class Detector(Model, stored_as="anomaly-detector"):
     Its `x` and `proba` are the rows' `Departures`.
     """
 
+    label_capacity = MOST_ANSWERS
+
     def __init__(self, learner: "Anomaly") -> None:
         super().__init__(learner)
         self.hold_seconds = learner.hold_hours * 3600
@@ -142,6 +144,12 @@ class Detector(Model, stored_as="anomaly-detector"):
                 self.answers.keep(least_redundant(answered, self.answers.is_anomaly, mismatch))
         self.answers.keep(np.arange(len(self.answers))[-MOST_ANSWERS:])
         self._fit_feedback()
+
+    def remembered(self) -> tuple[Rows, np.ndarray] | None:
+        return (self.answers.rows, self.answers.is_anomaly.astype(np.int64)) if len(self.answers) else None
+
+    def drop_labels(self) -> None:
+        self.answers, self.feedback = Answers(), None
 
     def _follow(self, rows: Rows, work: np.ndarray, seconds: float) -> None:
         assert self.outliers is not None and self.gates is not None

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from driftmill.entries import Entry, Labelled, Records, Tick
+from driftmill.commands import WithdrawRule
+from driftmill.entries import Control, Corrected, Entry, Labelled, Records, Ruled, Tick
 from driftmill.join.joiner import Joined, Joiner
 from driftmill.kafka.store import JOINER
 from driftmill.kafka.writes import Writes
@@ -17,6 +18,10 @@ from driftmill.runtime.stages.stage import Stage
 from driftmill.wire.saved import Saved
 
 _IDLE_TICK_SECONDS = 60.0
+
+
+def _withdraws(entry: Entry) -> bool:
+    return isinstance(entry, Control) and isinstance(entry.command, WithdrawRule)
 
 
 class JoinerStage(Stage):
@@ -38,14 +43,14 @@ class JoinerStage(Stage):
         self.fold.capacity = self.context.config.pending_rows
 
     def step(self, entry: Entry, offset: int, outputs: Mapping[str, Any]) -> Joined:
-        if isinstance(entry, Records | Labelled):
+        if isinstance(entry, Records | Labelled | Corrected | Ruled) or _withdraws(entry):
             self._active_at = time.monotonic()
         self.context.warnings.observe(entry, self.partition)
         return self.fold.step(entry, offset)
 
     def emit(self, output: Joined, delivery: Delivery, writes: Writes) -> None:
-        if output.labelled:
-            writes.append(output.labelled, range(self.context.partitions))
+        for entry in output.entries:
+            writes.append(entry, range(self.context.partitions))
         for outcome, row_id, label in output.unused:
             self.return_label(writes, f"{outcome}-label", row_id, label, delivery.offset)
         for outcome, count in output.outcomes.items():

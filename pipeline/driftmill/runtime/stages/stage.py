@@ -65,12 +65,21 @@ class Stage:
 
     def return_label(self, writes: Writes, cause: str, row_id: Id, label: Label, offset: int) -> None:
         """Dead-letters a label in a form that can be sent to the labels topic again."""
+        self._return(writes, cause, {"id": row_id, "label": label}, offset)
+
+    def return_correction(self, writes: Writes, row_id: Id, label: Label | None, offset: int) -> None:
+        change = {"retract": True} if label is None else {"label": label, "replace": True}
+        detail = f"{self.name} holds no label of this id: it is too old, or its record has not come"
+        self._return(writes, "out-of-reach", {"id": row_id, **change}, offset, detail=detail)
+
+    def _return(self, writes: Writes, cause: str, message: dict[str, Any], offset: int, **more: str) -> None:
         writes.dead_letter(
-            msgspec.json.encode({"id": row_id, "label": label}),
-            as_text(row_id).encode(),
+            msgspec.json.encode(message),
+            as_text(message["id"]).encode(),
             cause=cause,
             topic=writes.topics.log,
             partition=self.partition,
             offset=offset,
+            **more,
         )
         writes.after_commit.append(partial(self.context.telemetry.count_dead_letter, cause))

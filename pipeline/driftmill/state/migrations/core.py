@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from driftmill.state.codec import parse
+from driftmill.state.migrations.corrections import new_corrector
 from driftmill.state.parts import Part, migration
 
 _SAMPLED, _CHECK = 1, 3
@@ -26,7 +27,11 @@ def _model(learner: Part) -> Part:
 def _task(learner: Part, novel_rows: int = 0, **scoring: Any) -> Part:
     if "_classes" not in learner.attributes:
         return Part("clustering", 1, {"novel_rows": novel_rows})
-    return Part("classification", 1, {"classes": learner.attributes["_classes"], "positive": None, **scoring})
+    return Part(
+        "classification",
+        1,
+        {"retired": [], "classes": learner.attributes["_classes"], "positive": None, **scoring},
+    )
 
 
 def bare_learner(root: Any) -> Any:
@@ -48,6 +53,7 @@ def _operator(part: Part) -> None:
     order: dict[str, Any] = {"last_numbers": {}}
     order |= {"keys": np.empty(0, np.int64), "strata": np.empty(0, np.int16), "wrong": np.empty(0, bool)}
     order |= {"open": [], "run": (-1, 0, 0, False), "behind": 0, "is_misled": False}
+    held["corrector"] = new_corrector(token_bucket(8, 8))
     held["order"] = Part("label-order", 1, order | {"rebuilds": token_bucket(8, 8)})
     baselines = [scores.attributes["majority"], scores.attributes["last_label"]]
     # Only the requested rows' predictions were kept. The joiner knows which of them are a fair sample.

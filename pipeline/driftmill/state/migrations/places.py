@@ -5,7 +5,7 @@ from driftmill.state.parts import Part, migration
 
 @migration("labelled", to=2)
 def _labelled(part: Part) -> None:
-    part.attributes["places"] = None
+    part.attributes |= {"places": None, "is_scored": True}
 
 
 @migration("row-segment", to=2)

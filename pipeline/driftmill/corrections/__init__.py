@@ -1,0 +1,1 @@
+"""Private. Changes what an operator has learned: corrections, rule labels and merged classes."""
