@@ -58,6 +58,9 @@ class Telemetry:
             "Offsets that the broker removed before they were read.",
             topic=get_args(IntakeTopic),
         )
+        self._decisions = self._counter(
+            "decisions", "Decisions, by the operator that made them.", operator=()
+        )
         self._dead_letters = self._counter("dead_letters", "Messages refused.", cause=get_args(Cause))
         self._labels = self._counter(
             "joiner_labels", "Labels by what the joiner made of them.", outcome=get_args(LabelOutcome)
@@ -75,6 +78,7 @@ class Telemetry:
             name: self._gauge(f"recent_{name}", f"Regression: {text}, over the latest scored labels.")
             for name, text in MEASURES.items()
         }
+        self._champion = self._gauge("champion", "1 for the champion and 0 for the others, if there is one.")
         self._failed = self._gauge("operator_failed", "1 where an error has stopped the operator.")
         self._pending_rows = self._gauge("pending_rows", "Rows that the joiner keeps for a late label.")
         self._snapshot_size = self._gauge("snapshot_size_bytes", "Size of the last snapshot.")
@@ -106,6 +110,8 @@ class Telemetry:
                 gauge.labels(*place).set(
                     math.nan if (score := getattr(status.recent, name)) is None else score
                 )
+        if status.champion:
+            self._champion.labels(*place).set(status.champion == status.operator)
         if status.clusters is not None:
             self._clusters.labels(*place).set(status.clusters)
 
@@ -147,6 +153,9 @@ class Telemetry:
 
     def count_lost(self, topic: IntakeTopic, offsets: int) -> None:
         self._lost.labels(topic).inc(offsets)
+
+    def count_decisions(self, operator: str, records: int) -> None:
+        self._decisions.labels(operator).inc(records)
 
     def count_dead_letter(self, cause: str) -> None:
         """`cause` is one of the code's own words, never text from a record."""
