@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow.parquet
 
+from benchmarks.report import publish, table
 from driftmill.config import Fields, OperatorConfig
 from driftmill.events import Alert
 from driftmill_producers.evaluation.job import Evaluation
@@ -14,7 +15,7 @@ from driftmill_producers.traffic import ATTACKERS, Traffic
 
 SEEDS = range(5)
 BUDGETS = (2, 10, 30)
-_CALM = {"seconds": 6 * 3600, "flows_a_second": 1.0, "sweep_flows": 0, "beacon_seconds": 1e9}
+_CALM = Traffic(seconds=6 * 3600, flows_a_second=1.0, sweep_flows=0, beacon_seconds=1e9)
 
 
 def alerts_of(traffic: Traffic, **settings: Any) -> tuple[list[Alert], int]:
@@ -29,22 +30,24 @@ def alerts_of(traffic: Traffic, **settings: Any) -> tuple[list[Alert], int]:
     return list(evaluation.trials[0].alerts.values()), evaluation.result()["flagged"]
 
 
+def attacks(name: str, traffic: Traffic) -> list[object]:
+    alerts, flagged = alerts_of(traffic)
+    counts = [[f"{alert.count:,}" for alert in alerts if alert.entity == host] for host in ATTACKERS.values()]
+    others = len(alerts) - sum(map(len, counts))
+    return [name, f"{flagged:,}", *(" + ".join(each) or "none" for each in counts), others]
+
+
+def calm(budget: int) -> list[object]:
+    alerts, flagged = alerts_of(_CALM, alerts_per_hour=budget)
+    return [budget, *(f"{count * 3600 / _CALM.seconds:.1f}" for count in (len(alerts), flagged))]
+
+
 def main() -> None:
-    print(f"| Traffic | Rows flagged | {' | '.join(ATTACKERS)} | Other alerts |\n|---|{'---:|' * 5}")
-    streams = {f"seed {seed}": Traffic(seed) for seed in SEEDS}
-    streams["sweeps of 5,000 flows"] = Traffic(sweep_flows=5000, sweep_flows_a_second=10)
-    for name, traffic in streams.items():
-        alerts, flagged = alerts_of(traffic)
-        counts = [
-            " + ".join(f"{a.count:,}" for a in alerts if a.entity == host) for host in ATTACKERS.values()
-        ]
-        others = sum(alert.entity not in ATTACKERS.values() for alert in alerts)
-        print(f"| {name} | {flagged:,} | {' | '.join(each or 'none' for each in counts)} | {others} |")
-    print("\n| `alerts_per_hour` | Alerts an hour | Rows flagged an hour |\n|---:|---:|---:|")
-    calm = Traffic(**_CALM)  # type: ignore[arg-type]
-    for budget in BUDGETS:
-        alerts, flagged = alerts_of(calm, alerts_per_hour=budget)
-        print(f"| {budget} | {len(alerts) * 3600 / calm.seconds:.1f} | {flagged * 3600 / calm.seconds:.1f} |")
+    rows = [attacks(f"seed {seed}", Traffic(seed)) for seed in SEEDS]
+    rows.append(attacks("sweeps of 5,000 flows", Traffic(sweep_flows=5000, sweep_flows_a_second=10)))
+    publish("alerts", "alerts", table(["Traffic", "Rows flagged", *ATTACKERS, "Other alerts"], rows))
+    headings = ["`alerts_per_hour`", "Alerts an hour", "Rows flagged an hour"]
+    publish("alerts", "budget", table(headings, map(calm, BUDGETS)))
 
 
 if __name__ == "__main__":

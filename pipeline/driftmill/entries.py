@@ -122,6 +122,26 @@ class Ruled(Stateful, stored_as="ruled"):
 
 
 @dataclass(eq=False)
+class Flagged(Stateful, stored_as="flagged"):
+    """Rows that an operator flagged on the partition `home`, to be gathered into incidents."""
+
+    time: float
+    operator: str
+    home: int
+    source_offset: int
+    """As for `Labelled`."""
+    reports_minor: bool
+    """Whether an actor's rows raise an alert though none is urgent."""
+    ids: list[Id]
+    times: list[float]
+    actors: list[str | None]
+    scores: list[float]
+    urgent: list[bool]
+    because: list[bytes]
+    """As JSON."""
+
+
+@dataclass(eq=False)
 class Tick(Stateful, stored_as="tick"):
     time: float
     quiet: bool
@@ -154,4 +174,4 @@ class PairedLosses(Stateful, stored_as="paired-losses"):
     """A row for each label: the champion's loss, then the challenger's."""
 
 
-Entry = Records | Labels | Asked | Labelled | Corrected | Ruled | Tick | Control | PairedLosses
+Entry = Records | Labels | Asked | Labelled | Corrected | Ruled | Flagged | Tick | Control | PairedLosses

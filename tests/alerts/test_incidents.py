@@ -8,7 +8,8 @@ import msgspec
 from driftmill import state
 from driftmill.alerts import incidents
 from driftmill.alerts.incidents import CROWD, Incidents
-from driftmill.wire.log import Flagged, decode_entry, encode_entry
+from driftmill.entries import Flagged
+from driftmill.wire.log import decode_entry, encode_entry
 
 HOUR = 3600
 _offsets = itertools.count()

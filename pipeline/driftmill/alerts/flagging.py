@@ -5,8 +5,8 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from driftmill.alerts.flagged import Flagged
 from driftmill.alerts.ranges import Ranges
+from driftmill.entries import Flagged
 from driftmill.model.context_view import with_context
 from driftmill.operator import Operator, Output
 from driftmill.rows import Batch

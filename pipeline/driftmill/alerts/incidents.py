@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from driftmill.alerts.flagged import Flagged
 from driftmill.alerts.incident import MINOR_GAP, Incident
+from driftmill.entries import Flagged
 from driftmill.events import Alert
 from driftmill.state import Stateful
 

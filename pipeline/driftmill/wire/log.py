@@ -7,8 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from driftmill import state
-from driftmill.alerts.flagged import Flagged
-from driftmill.entries import Control, Corrected, Entry, Labels, PairedLosses, Tick
+from driftmill.entries import Control, Corrected, Entry, Flagged, Labels, PairedLosses, Tick
 from driftmill.errors import UserError
 from driftmill.rows import Id, texts
 

@@ -12,11 +12,10 @@ from typing import Any
 
 import msgspec
 
-from driftmill.alerts.flagged import Flagged
 from driftmill.alerts.flagging import Flagger
 from driftmill.alerts.incidents import Incidents, Raised
 from driftmill.config import OperatorConfig
-from driftmill.entries import Entry, Records, Tick
+from driftmill.entries import Entry, Flagged, Records, Tick
 from driftmill.kafka.writes import Writes
 from driftmill.learners.registry import learner_class
 from driftmill.models import load_state
