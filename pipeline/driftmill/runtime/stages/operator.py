@@ -116,6 +116,8 @@ class OperatorStage(Stage):
         for note in self.status_notes:
             note(status)
         writes.after_commit.append(partial(self.context.telemetry.observe_status, status, self._reported))
+        if self.fold.model.is_fitted and status.counts["chunks"] > self._reported.counts["chunks"]:
+            self.context.models_changed.set()
         self._reported = status
         if not final and time.monotonic() < self._status_due:
             return None
