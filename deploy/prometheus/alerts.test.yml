@@ -35,6 +35,29 @@ tests:
               summary: An error has stopped an operator.
               description: broken has stopped on 1 of its partitions.
 
+  - name: a loss under a running worker and one found at a start, beside none
+    interval: 1m
+    input_series:
+      - { series: 'driftmill_records_lost_total{topic="records", instance="old"}', values: 0x4 400x70 }
+      - { series: 'driftmill_records_lost_total{topic="labels", instance="old"}', values: 0x75 }
+      - { series: 'driftmill_process_start_time_seconds{instance="old"}', values: -9000x75 }
+      - { series: 'driftmill_records_lost_total{topic="labels", instance="new"}', values: _x10 20x65 }
+      - { series: 'driftmill_process_start_time_seconds{instance="new"}', values: _x10 590x65 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: DriftmillRecordsLost }
+      - eval_time: 12m
+        alertname: DriftmillRecordsLost
+        exp_alerts:
+          - exp_labels: { severity: critical, topic: records }
+            exp_annotations:
+              summary: Kafka removed messages before they were read.
+              description: Messages on the records topic are lost; the worker's log has their offsets.
+          - exp_labels: { severity: critical, topic: labels }
+            exp_annotations:
+              summary: Kafka removed messages before they were read.
+              description: Messages on the labels topic are lost; the worker's log has their offsets.
+      - { eval_time: 74m, alertname: DriftmillRecordsLost }
+
   - name: lag that grows, beside a backlog that shrinks and lag too small to matter
     interval: 1m
     input_series:

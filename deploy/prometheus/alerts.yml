@@ -18,6 +18,22 @@ groups:
           summary: An error has stopped an operator.
           description: "{{ $labels.operator }} has stopped on {{ $value }} of its partitions."
 
+      - alert: DriftmillRecordsLost
+        # A worker finds what expired in its absence before its first scrape, which increase() cannot see.
+        expr: |
+          sum by (pipeline, topic) (
+            increase(driftmill_records_lost_total[1h]) > 0
+            or
+            (
+              driftmill_records_lost_total > 0
+              and ignoring (topic) time() - driftmill_process_start_time_seconds < 3600
+            )
+          )
+        labels: { severity: critical }
+        annotations:
+          summary: Kafka removed messages before they were read.
+          description: "Messages on the {{ $labels.topic }} topic are lost; the worker's log has their offsets."
+
       - alert: DriftmillLagGrowing
         expr: |
           sum by (pipeline, operator) (driftmill_lag_entries) > 100
