@@ -25,6 +25,7 @@ PATIENCE_SECONDS = 10.0
 _TRANSACTION_SECONDS = 30
 _BATCH_BYTES = 1_000_000
 """librdkafka's default. A topic's limit applies to a whole batch."""
+_PURGED = KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT
 _HEADER_BYTES, _CUT_HEADER_BYTES = 4, 30
 
 
@@ -85,7 +86,8 @@ class TransactionalProducer:
     def _on_delivery(self, error: KafkaError | None, message: Message) -> None:
         if error and error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
             self._refusing.add(message.topic() or "")
-        if error and not self._failure:
+        # A message is purged because of some other failure, which is the one to name.
+        if error and (not self._failure or self._failure.code() in _PURGED):
             self._failure = KafkaError(error.code(), f"writing to {message.topic()}: {error.str()}")
         if not error and message.topic() == self._topics.log:
             self.appended[message.partition() or 0] = message.offset() or 0
@@ -101,7 +103,7 @@ class TransactionalProducer:
             while self._refusing:
                 topic = self._refusing.pop()
                 self._limits.learn(self._config, topic, self._first_rooms.get(topic))
-            if self._failure:
+            if self._failure and self._failure.code() not in _PURGED:
                 raise KafkaException(self._failure) from error
             raise
 
