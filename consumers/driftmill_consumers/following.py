@@ -14,9 +14,11 @@ _MESSAGES_AN_ALERT = 10
 
 
 class Follower:
-    def __init__(self, reader: Reader, whole: bool = False, dead_letters: bool = False) -> None:
+    def __init__(
+        self, reader: Reader, whole: bool = False, dead_letters: bool = False, board: Board | None = None
+    ) -> None:
         """Reads what has been said so far: the latest part, or with `whole` all that Kafka has kept."""
-        self.board = Board(whole)
+        self.board = board or Board(whole)
         self._topics = topics = reader.config.topic_names()
         reader.require(topics.status, topics.drift)
         reader.join(topics.status, from_start if whole else last(_RECENT_STATUSES))

@@ -17,7 +17,7 @@ DEFAULT_CHUNK = 100
 DEFAULT_LABEL_BUDGET = 0.05
 DEFAULT_PENDING_ROWS = 100_000
 MOST_ENTITIES = 4
-OPTIONAL_TOPICS = ("alerts", "control", "outcomes", "decisions")
+OPTIONAL_TOPICS = ("alerts", "control", "outcomes", "decisions", "reviews")
 """Keys of `Topics` that only some pipelines have."""
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?")
@@ -81,6 +81,7 @@ class Topics(_Section, frozen=True):
     control: TopicName = ""
     outcomes: TopicName = ""
     decisions: TopicName = ""
+    reviews: TopicName = ""
 
 
 class Security(_Section, frozen=True):

@@ -3,7 +3,6 @@
 import os
 import time
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,9 @@ from driftmill.model.context_view import with_context
 from driftmill.operator import Operator
 from driftmill.records.as_trained import TrainedReading
 from driftmill.records.frames import as_frame, as_records, frame_records, plain_value
-from driftmill.rows import Batch, Label, Rows
+from driftmill.rows import Batch, Label
 from driftmill.tasks.base import Predictor, find_task
+from driftmill.wire.predictions import encode_json
 from driftmill.wire.saved import Damaged, Description, Saved, pack, unpack
 
 __all__ = ["Model", "load_model"]
@@ -39,6 +39,7 @@ class Model:
 
     def __init__(self, predictor: Predictor, description: Description, keep_context: bool = False) -> None:
         self._predictor = predictor
+        self._operator = description.operator or OperatorConfig()
         self._reading = TrainedReading(description.fields, predictor.model.fields)
         self._context = Context(description.fields.entities) if keep_context else None
         learned = any(is_about_actor(name, description.fields.entities) for name in predictor.model.fields)
@@ -46,19 +47,33 @@ class Model:
 
     def predict(self, records: Any) -> list[Label | None]:
         """Each record's class, number or cluster; None from a model that has learned nothing."""
-        return [each for rows in self._read(records) for each in self._predictor.predict(rows).predictions]
+        return [each for b in self._read(records) for each in self._predictor.predict(b.rows).predictions]
 
     def predict_proba(self, records: Any) -> list[dict[Label, float]]:
         """Each record's probability of each class."""
         task, model = self._predictor.task, self._predictor.model
-        return [each for rows in self._read(records) for each in task.probabilities(model.infer(rows))]
+        return [each for b in self._read(records) for each in task.probabilities(model.infer(b.rows))]
 
     def predict_interval(self, records: Any) -> list[list[float] | None]:
         """For regression: each record's low and high end, between which 90% of labels should lie."""
         if not self._predictor.task.labels_are_numbers:
             raise UserError(f"a model for {self._predictor.task.name} has no intervals")
-        said = map(self._predictor.predict, self._read(records))
+        said = [self._predictor.predict(batch.rows) for batch in self._read(records)]
         return [interval for each in said for interval in each.columns["interval"]]
+
+    def predict_details(self, records: Any, probabilities: bool | None = None) -> list[dict[str, Any]]:
+        """Each record's message as the predictions topic would have it. One with no id gets its position."""
+        task, model, messages = self._predictor.task, self._predictor.model, []
+        for batch in self._read(records):
+            said = task.predict(model, batch.rows, inference := model.infer(batch.rows))
+            if self._operator.probabilities if probabilities is None else probabilities:
+                said.columns |= task.probability_columns(inference)
+            if batch.carried is not None:
+                said.columns["fields"] = batch.carried_fields()
+            messages += encode_json(
+                self._operator.name, batch.ids.tolist(), said.predictions, said.confidences, said.columns
+            )
+        return list(map(msgspec.json.decode, messages))
 
     @property
     def classes_(self) -> list[Label]:
@@ -67,7 +82,7 @@ class Model:
             raise AttributeError(f"a model for {self._predictor.task.name} has no classes")
         return list(classes)
 
-    def _read(self, records: Any) -> Iterator[Rows]:
+    def _read(self, records: Any) -> list[Batch]:
         frame = as_frame(records)
         records = as_records(records) or records if frame is None else frame_records(frame)
         encode = msgspec.json.Encoder(enc_hook=plain_value).encode
@@ -79,17 +94,17 @@ class Model:
                 f"{decoded.passed_over} of the records are events that their format does not count as flows: "
                 + ", ".join(decoded.passed_kinds)
             )
-        blocks = list(map(self._features, decoded.batches))
-        warn_of_unknown_records(blocks, self._predictor.model.field_names)
-        return iter(blocks)
+        batches = list(map(self._with_context, decoded.batches))
+        warn_of_unknown_records([batch.rows for batch in batches], self._predictor.model.field_names)
+        return batches
 
-    def _features(self, batch: Batch) -> Rows:
+    def _with_context(self, batch: Batch) -> Batch:
         if not self._used_context or batch.entities is None:
-            return batch.rows
+            return batch
         if self._context is None:
             warnings.warn(_NO_CONTEXT, stacklevel=2)
-            return batch.rows
-        return with_context(self._context.add_to(batch), self._predictor.task.wants_context).rows
+            return batch
+        return with_context(self._context.add_to(batch), self._predictor.task.wants_context)
 
 
 def load_model(path: str | os.PathLike[str], keep_context: bool = False) -> Model:

@@ -41,10 +41,10 @@ def _sent(make: Callable[..., Command]) -> Callable[..., None]:
         receipt = send_command(config, make(**options), wait)
         if as_json:
             click.echo(msgspec.json.encode(_facts(receipt)))
-        if not _is_done(receipt):
-            raise UserError(printable(_state(receipt)))
+        if not receipt.is_done:
+            raise UserError(printable(receipt.summary))
         if not as_json:
-            click.echo(printable(f"Done: {_state(receipt)}."))
+            click.echo(printable(f"Done: {receipt.summary}."))
 
     return send
 
@@ -119,31 +119,11 @@ def _version_facts(version: "ModelVersion") -> dict[str, Any]:
     }
 
 
-def _is_done(receipt: "Receipt") -> bool:
-    return receipt.is_complete and bool(receipt.details) and not receipt.refusals
-
-
 def _facts(receipt: "Receipt") -> dict[str, Any]:
-    return receipt.command | {"done": _is_done(receipt), "outcome": _state(receipt)}
+    return receipt.command | {"done": receipt.is_done, "outcome": receipt.summary}
 
 
 def _command_row(receipt: "Receipt") -> dict[str, Any]:
     facts = _facts(receipt)
     target = f" to {facts['to']}" if "to" in facts else ""
     return facts | {"when": moment(facts["when"]), "command": facts["command"] + target}
-
-
-def _state(receipt: "Receipt") -> str:
-    if receipt.refusals:
-        return "; ".join(
-            [*receipt.refusals, *(f"but on other partitions {each}" for each in receipt.details)]
-        )
-    if receipt.is_complete:
-        stopped = [
-            f"{name} has stopped on an error, and catches up once restarted" for name in receipt.stopped
-        ]
-        return "; ".join([*receipt.details, *stopped]) or "the workers no longer run what it concerns"
-    if not receipt.outcomes:
-        return "no worker has taken the command yet; it is queued, and is obeyed as soon as one runs"
-    share = f"{len(receipt.answered)} of {receipt.partitions}"
-    return f"{share} partitions have obeyed; the others will when they reach it in the log"

@@ -58,6 +58,25 @@ class Receipt:
         latest = {outcome.partition: outcome for outcome in self.outcomes}
         return sorted({name for outcome in latest.values() for name in outcome.stopped})
 
+    @property
+    def is_done(self) -> bool:
+        return self.is_complete and bool(self.details) and not self.refusals
+
+    @property
+    def summary(self) -> str:
+        """How it went, for a person."""
+        if self.refusals:
+            return "; ".join([*self.refusals, *(f"but on other partitions {each}" for each in self.details)])
+        if self.is_complete:
+            stopped = [
+                f"{name} has stopped on an error, and catches up once restarted" for name in self.stopped
+            ]
+            return "; ".join([*self.details, *stopped]) or "the workers no longer run what it concerns"
+        if not self.outcomes:
+            return "no worker has taken the command yet; it is queued, and is obeyed as soon as one runs"
+        share = f"{len(self.answered)} of {self.partitions}"
+        return f"{share} partitions have obeyed; the others will when they reach it in the log"
+
     def counts(self, fold: str) -> Counter[str]:
         results = (outcome.results[fold] for outcome in self.outcomes if fold in outcome.results)
         return sum((Counter(result.counts) for result in results), Counter())

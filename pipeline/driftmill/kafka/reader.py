@@ -48,7 +48,9 @@ class Reader:
         self._refuses_gaps = refuse_gaps
         self._topics = Identifier(self.admin)
         self._joined: dict[str, Identity] = {}
-        self._reviewed, self._is_cut_off = time.monotonic(), False
+        self._reviewed = time.monotonic()
+        self.is_cut_off = False
+        """Whether the broker left the last look at the topics unanswered."""
         settings = consumer_settings(config, f"{config.name}.readers") | {"enable.partition.eof": True}
         self._consumer = Consumer(settings | ({"auto.offset.reset": "error"} if refuse_gaps else {}))
 
@@ -141,11 +143,11 @@ class Reader:
                 self._assign(
                     topic, range(0 if topic in replaced else was.partitions, now.partitions), from_start
                 )
-            self._is_cut_off = False
+            self.is_cut_off = False
         except KafkaException as error:
-            if not self._is_cut_off:
+            if not self.is_cut_off:
                 log.warning("Nothing new can be read for now: %s", error.args[0].str())
-            self._is_cut_off = True
+            self.is_cut_off = True
         self._reviewed = time.monotonic()
         return replaced
 

@@ -24,6 +24,7 @@ _SETTINGS = {
     },
     "status": _KEEP_A_DAY,
     "label_claims": _KEEP_A_DAY,
+    "reviews": {"cleanup.policy": "compact"},
     "outcomes": {"retention.ms": str(365 * 24 * 3600 * 1000)},
 }
 USUAL_TOPICS = tuple(key for key in Topics.__struct_fields__ if key not in OPTIONAL_TOPICS)
