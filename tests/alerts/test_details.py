@@ -68,5 +68,5 @@ def test_details_have_a_line_for_each_row_and_learner(tmp_path):
 
 def test_the_flag_reaches_operators_that_do_not_say_otherwise(tmp_path):
     (path := tmp_path / "c.toml").write_text('operators = [{}, {learner = "elm", probabilities = false}]')
-    config = _configure(path, (), None, None, probabilities=True)
+    config = _configure(path, (), task=None, label_budget=None, metrics_port=None, probabilities=True)
     assert [each.probabilities for each in config.resolved_operators()] == [True, False]

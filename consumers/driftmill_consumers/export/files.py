@@ -5,12 +5,11 @@ import functools
 import io
 from collections.abc import Callable
 from datetime import UTC, datetime
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, BinaryIO
 
 import msgspec
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet
 
 from driftmill.events import Prediction
@@ -97,10 +96,9 @@ def _write_parquet(file: BinaryIO, schema: pa.Schema, rows: list[Row]) -> None:
     table = pa.table(columns, schema)
     if "interval" in schema.names:
         # `prediction` is text, as one file may hold classes too.
-        is_number = table["interval"].is_valid()
-        table = table.append_column(
-            "estimate", pc.if_else(is_number, table["prediction"], None).cast(pa.float64())
-        )
+        pairs = map(itemgetter(*map(schema.names.index, ("prediction", "interval"))), rows)
+        numbers = [said if interval and type(said) in (int, float) else None for said, interval in pairs]
+        table = table.append_column("estimate", pa.array(numbers, pa.float64()))
     pyarrow.parquet.write_table(table, file, compression="zstd")
 
 
