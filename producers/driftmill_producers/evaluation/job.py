@@ -143,8 +143,8 @@ class Evaluation:
             self._profile.add(batch, self.source.places)
             check_class_count(self._profile.classes, self.source.label)
             if self._wants_context and batch.entities is not None:
-                batch = context.add_to(batch)
                 self._context_rows += int(is_present(batch.entities[:, 0]).sum())
+                batch = context.add_to(batch)
                 self._timed_rows += 0 if batch.times is None else int(is_present(batch.times).sum())
             yield batch
 
