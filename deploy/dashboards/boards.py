@@ -5,7 +5,19 @@ from typing import Any
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from deploy.dashboards.parts import board, figure, graph
-from deploy.dashboards.queries import OPERATOR, PIPELINE, WINDOW, ZOOM, increase, latency, rate, ratio, total
+from deploy.dashboards.queries import (
+    OPERATOR,
+    PIPELINE,
+    WINDOW,
+    ZOOM,
+    accuracy,
+    increase,
+    latency,
+    rate,
+    ratio,
+    recent,
+    total,
+)
 
 _SNAPSHOT_AGE = f"time() - driftmill_snapshot_timestamp_seconds{{{OPERATOR}}}"
 _WORKER_AGE = f"time() - driftmill_process_start_time_seconds{{{PIPELINE}}}"
@@ -151,9 +163,9 @@ def quality() -> Dashboard:
             "On labels given unasked or requested at random. A model should stay above both dashed lines.",
             "percentunit",
             {
-                "{{operator}}": ratio("correct", "scored"),
-                "majority baseline": ratio("majority_correct", "scored", ""),
-                "last-label baseline": ratio("last_label_correct", "scored", ""),
+                "{{operator}}": accuracy("correct"),
+                "majority baseline": accuracy("majority_correct", ""),
+                "last-label baseline": accuracy("last_label_correct", ""),
             },
             span=16,
         ).max(1),
@@ -198,6 +210,27 @@ def quality() -> Dashboard:
             span=8,
         ),
         *_alerts_row(),
+        graph(
+            "Regression: R²",
+            "The share of the labels' variance that is explained, over each partition's last 1,000 scored.",
+            "percentunit",
+            {"{{operator}}": recent("r2")},
+            span=8,
+        ).max(1),
+        graph(
+            "Regression: errors",
+            "In the label's own units, beside the mean width of the intervals.",
+            "short",
+            {f"{{{{operator}}}} {name}": recent(name) for name in ("mae", "rmse", "interval_width")},
+            span=8,
+        ),
+        graph(
+            "Regression: coverage",
+            "The share of labels within their interval. It should stay near 90%.",
+            "percentunit",
+            {"{{operator}}": recent("coverage")},
+            span=8,
+        ).max(1),
     ]
     return board("quality", "model quality", panels, windowed=True)
 

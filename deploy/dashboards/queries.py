@@ -28,6 +28,17 @@ def ratio(part: str, whole: str, by: str = "operator", over: str = WINDOW) -> st
     return f"{rate(part, by, over=over)} / ({rate(whole, by, over=over)} > 0)"
 
 
+def accuracy(hits: str, by: str = "operator") -> str:
+    """Without the operators that predict numbers, which are never exactly right."""
+    scored = f"{rate('scored', over=WINDOW)} unless on (operator) driftmill_recent_mae{{{OPERATOR}}}"
+    return f"{rate(hits, by, over=WINDOW)} / ({_sum(scored, by)} > 0)"
+
+
+def recent(score: str) -> str:
+    """A regression's score, as the mean over its partitions."""
+    return f"avg by (operator) (driftmill_recent_{score}{{{OPERATOR}}})"
+
+
 def latency(quantile: float) -> str:
     buckets = _sum(f"rate(driftmill_latency_seconds_bucket{{{OPERATOR}}}[{ZOOM}])", "operator, le")
     return f"histogram_quantile({quantile}, {buckets}) >= 0"

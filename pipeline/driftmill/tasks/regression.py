@@ -22,7 +22,7 @@ RECENT_LABELS = 1000
 _POLICIES = ("random", "novelty", "mixed")
 """The others choose by classes."""
 _RESCORED_ROWS = 250
-_REFERENCE_LABELS = 3000
+_REFERENCE_LABELS, _LATEST_LABELS = 3000, 250
 _TOLERATED_SHARE = 0.8
 _BANDS = np.array([0.25, 0.5, 0.75])
 
@@ -126,7 +126,10 @@ class Regression(Task, stored_as="regression"):
             newest = np.column_stack([labelled.targets, np.abs(labelled.targets - labelled.inference.choice)])
             self.reference = np.vstack([self.reference, newest])[-_REFERENCE_LABELS:]
             labels, errors = np.sort(self.reference.T)
-            self.tolerance = float(errors[int(_TOLERATED_SHARE * len(errors))])
+            # It falls soon and rises late. Were it to catch up late with a model that has improved, the
+            # share of wrong answers would rise as if the concept had changed.
+            latest = np.sort(self.reference[-_LATEST_LABELS:, 1])
+            self.tolerance = min(float(each[int(_TOLERATED_SHARE * len(each))]) for each in (errors, latest))
             self.band_edges = labels[(_BANDS * len(labels)).astype(np.int64)]
 
     def is_wrong(self, targets: np.ndarray, inference: Inference) -> np.ndarray:
