@@ -76,6 +76,10 @@ class LabelRequest(Struct):
     """For each field of text, the words that speak most for the prediction. Absent where none does."""
     because: Reasons | UnsetType = UNSET
     """Only from an anomaly operator."""
+    values: dict[str, float | str] | UnsetType = UNSET
+    """The numbers among `features` as the model saw them, since a derived one is not in the record."""
+    takes_number: bool | UnsetType = UNSET
+    """Present, and true, where the answer is a quantity."""
 
 
 class DriftEvent(Struct):

@@ -9,8 +9,9 @@ from rich.console import Console
 
 from driftmill.events import Alert, LabelRequest
 from driftmill_consumers.following import Follower
-from driftmill_consumers.labelling.card import card
+from driftmill_consumers.labelling.card import make_card
 from driftmill_consumers.labelling.menu import Menu
+from driftmill_consumers.labelling.terminal_card import draw_card
 from driftmill_consumers.reader import Reader
 from driftmill_consumers.report import write_report
 from driftmill_consumers.watching import view
@@ -63,6 +64,6 @@ def test_an_export_that_began_without_alerts_takes_them_on(config, tmp_path, fil
 
 def test_the_prompt_gives_an_anomalys_reasons():
     request = LabelRequest("C1", "odd", "top", Raw(b'{"port": 22}'), "anomaly", 0.75, because=BECAUSE)
-    text = shown(card(request, Menu(), 1, 100, 30))
+    text = shown(draw_card(make_card(request, Menu(), 1), 100, 30))
     assert REASON in text
     assert "sure" not in text

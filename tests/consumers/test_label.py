@@ -7,10 +7,15 @@ import time
 import msgspec
 import pytest
 
+from driftmill.errors import UserError
 from driftmill.events import LabelRequest, Neighbour
 from driftmill.kafka.topics import ensure_topics
+from driftmill_consumers.labelling.card import make_card
+from driftmill_consumers.labelling.inbox import Inbox
 from driftmill_consumers.labelling.menu import Menu
 from driftmill_consumers.labelling.queue import CLAIM_SECONDS, REQUESTS_KEPT, Claim, Queue
+from driftmill_consumers.labelling.session import Session
+from driftmill_consumers.reader import Reader
 from tests.consumers.terminal import address, exit_status, on_terminal
 from tests.pipeline import Worker, blob_label, blobs, configured, driftmill, read, send, wait_until
 
@@ -48,6 +53,10 @@ def test_a_person_answers_skips_quits_and_resumes(config):
         assert "5 waiting" in card
         terminal.send("\r")
         assert next_card(terminal)[0] == "b"
+        terminal.send("3")
+        assert next_card(terminal)[0] == "c"
+        terminal.send("u")
+        assert next_card(terminal)[0] == "b"
         terminal.send("1")
         assert next_card(terminal)[0] == "c"
         terminal.send("s")
@@ -72,8 +81,8 @@ def test_a_person_answers_skips_quits_and_resumes(config):
         terminal.expect_exact("2 answered")
         assert exit_status(terminal) == 0
         assert termios.tcgetattr(terminal.child_fd)[3] & termios.ECHO
-    answers = [(answer["id"], answer["label"]) for answer in read(config, "labels")]
-    assert answers == [(7, 3), ("b", 1), ("d", 8), ("e", 8)]
+    answers = [(answer["id"], answer.get("label", "retracted")) for answer in read(config, "labels")]
+    assert answers == [(7, 3), ("b", 3), ("b", "retracted"), ("b", 1), ("d", 8), ("e", 8)]
 
 
 def test_two_people_share_one_partition(config):
@@ -158,7 +167,51 @@ def test_keys_never_move_and_a_digit_means_its_own_class():
         before = dict(menu.keys)
         for label in labels:
             menu.add_label(label)
-        menu.deal_keys()
+        menu.take_keys(menu.propose_keys())
         assert before.items() <= menu.keys.items()
     assert [menu.keys[key] for key in "127a"] == ["1", "2", "7", "12"]
-    assert not menu.keys.keys() & set("snwq")
+    assert not menu.keys.keys() & set("suhnwq")
+
+
+def test_a_class_has_the_same_key_in_a_later_session_though_others_have_come(config):
+    def keys_shown():
+        with Reader(config) as reader:
+            session = Session(Inbox(reader, "one"))
+            keys = session.current().keys
+            session.close()
+            return keys
+
+    ask(config, request("a", prediction="web"))
+    first = keys_shown()
+    ask(config, *(request(f"b{row}", prediction="dns") for row in range(5)))
+    assert set(first) < set(keys_shown())
+
+
+def test_a_number_is_checked_amended_and_a_skip_undone(config):
+    ask(config, msgspec.structs.replace(request("a", prediction=3.14159265), takes_number=True))
+    with Reader(config) as reader:
+        session = Session(Inbox(reader, "one"))
+        card = session.current()
+        assert (card.guess, card.certainty, card.keys, card.can_agree) == ("3.14159", None, [], False)
+        session.skip()
+        assert session.current() is None
+        session.undo()
+        assert session.current().id == "a"
+        for text in ("1,5", "nan", ""):
+            with pytest.raises(UserError, match="not a number"):
+                session.answer(text)
+        session.answer(" 1.5")
+        session.amend("a", "2e3")
+    assert read(config, "labels") == [{"id": "a", "label": 1.5}, {"id": "a", "label": 2000, "replace": True}]
+
+
+def test_a_card_is_readable_and_does_not_contradict_itself():
+    asked = request(
+        "a", record={"ts": 1767225600.25, "start_ms": 1767225600000, "bytes": 1767225600, "t": 1 / 3}
+    )
+    asked.confidence, asked.features, asked.values = 0.9999, ["rate"], {"rate": 12.3456789}
+    card = make_card(asked, Menu(), 0)
+    moment = "2026-01-01 00:00:00 UTC"
+    assert card.fields == {"ts": moment, "start_ms": moment, "bytes": "1767225600", "t": "0.333333"}
+    assert (card.certainty, "unsure" in card.reason) == ("over 99% sure", False)
+    assert card.comparison[0].value == "12.3457"

@@ -15,8 +15,9 @@ from driftmill.events import LabelRequest
 from driftmill.models import load_model
 from driftmill.records.decoder import RecordDecoder
 from driftmill.wire.log import decode_entry, encode_entry
-from driftmill_consumers.labelling.card import card
+from driftmill_consumers.labelling.card import make_card
 from driftmill_consumers.labelling.menu import Menu
+from driftmill_consumers.labelling.terminal_card import draw_card
 from driftmill_producers.commands.evaluate import evaluate
 from driftmill_producers.commands.inspect import inspect
 from driftmill_producers.replay.encoding import arrow_messages, json_messages
@@ -78,7 +79,7 @@ def test_a_card_shows_the_sentence_and_its_words():
     record = msgspec.Raw(msgspec.json.encode({"memo": memo}))
     request = LabelRequest(1, "auto", "uncertain", record, "ship", words={"memo": ["courier", "[red]"]})
     with (console := Console(width=80)).capture() as shown:
-        console.print(card(request, Menu(), 0, 80, 24))
+        console.print(draw_card(make_card(request, Menu(), 0), 80, 24))
     assert memo in shown.get()
     assert "Words that weighed in memo: courier, [red]" in shown.get()
 

@@ -33,12 +33,13 @@ def _label(config: Config, person: str) -> None:
 
     from driftmill_consumers.labelling.inbox import Inbox
     from driftmill_consumers.labelling.keyboard import Keyboard
+    from driftmill_consumers.labelling.prompt import Prompt
     from driftmill_consumers.labelling.session import Session
     from driftmill_consumers.reader import Reader
 
     with Reader(config) as reader, contextlib.closing(Inbox(reader, person)) as inbox, Keyboard() as keyboard:
-        session = Session(inbox, keyboard, Console(highlight=False))
+        session = Session(inbox)
         try:
-            session.run()
+            Prompt(session, keyboard, Console(highlight=False)).run()
         finally:
             click.echo(f"{session.done['answered']:,} answered, {session.done['skipped']:,} skipped.")

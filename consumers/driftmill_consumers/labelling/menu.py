@@ -1,6 +1,7 @@
 """The classes on offer, each with its key and its JSON type."""
 
 import contextlib
+from typing import Literal
 
 import msgspec
 
@@ -8,14 +9,21 @@ from driftmill import limits
 from driftmill.rows import Label, as_text
 from driftmill_consumers.summary import class_order
 
-SKIP, NEW, WHOLE, QUIT = "s", "n", "w", "q"
-_KEYS = [key for key in "1234567890abcdefghijklmnopqrstuvwxyz" if key not in (SKIP, NEW, WHOLE, QUIT)]
+SKIP, UNDO, HISTORY, NEW, WHOLE, QUIT = _ACTIONS = tuple("suhnwq")
+_KEYS = [key for key in "1234567890abcdefghijklmnopqrstuvwxyz" if key not in _ACTIONS]
+
+
+class SharedKeys(msgspec.Struct):
+    """A message of the label-claims topic, by which every session gives a class the same key."""
+
+    version: Literal[1]
+    keys: dict[str, str]
 
 
 class Menu:
     def __init__(self) -> None:
         self.keys: dict[str, str] = {}
-        """Class names by key. A key keeps its class for the whole session."""
+        """Class names by key. A key keeps its class."""
         self.sizes: dict[str, int] = {}
         """Every known class, with a rough count that decides which get a key."""
         self._typed: dict[str, Label] = {}
@@ -31,14 +39,22 @@ class Menu:
         if name in self.sizes or len(self.sizes) < limits.CLASSES:
             self.sizes[name] = max(size, self.sizes.get(name, 0))
 
-    def deal_keys(self) -> None:
-        free = [key for key in _KEYS if key not in self.keys]
+    def take_keys(self, keys: dict[str, str]) -> None:
+        """The first word on a key, and on a class, stands."""
+        for key, name in keys.items():
+            if key in _KEYS and key not in self.keys and name not in self.keys.values():
+                self.keys[key] = name
+
+    def propose_keys(self) -> dict[str, str]:
+        """The keys so far, and free ones for the classes that have none."""
+        keys, free = dict(self.keys), [key for key in _KEYS if key not in self.keys]
         waiting = sorted(self.sizes.keys() - self.keys.values(), key=lambda name: (-self.sizes[name], name))
         # The class 3 must be on the key 3.
         for name in sorted(waiting[: len(free)], key=lambda name: (name not in free, class_order(name))):
             key = name if name in free else next((key for key in free if self._is_spare(key)), free[0])
             free.remove(key)
-            self.keys[key] = name
+            keys[key] = name
+        return keys
 
     def label(self, name: str) -> Label:
         """The class as the stream spells it. A new one is a number or boolean only if all others are."""

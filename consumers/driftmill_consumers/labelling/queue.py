@@ -47,9 +47,14 @@ class Queue:
     def add_answer(self, row_id: str, sent: float) -> None:
         _remember(self._answered, row_id, max(sent, self._answered.get(row_id, sent)))
 
+    def remove_answer(self, row_id: str) -> None:
+        self._answered.pop(row_id, None)
+
     def add_claim(self, claim: Claim) -> None:
         if claim.action == "skip" and claim.person == self.person:
             _remember(self._skipped, claim.id, None)
+        elif claim.action == "take" and claim.person == self.person:
+            self._skipped.pop(claim.id, None)
         if self.holder(claim.id, claim.time) in (None, claim.session):
             if claim.action == "take":
                 _remember(self._holders, claim.id, claim)

@@ -74,11 +74,14 @@ class Explainer(Stateful, stored_as="explainer"):
         )
         names = model.fields
         sparse_reasons = find_reasons(model.sparse, rows, inference.choice)
-        for request, reasons, nearest, distances, telling in zip(
-            requests, sparse_reasons, *(part.tolist() for part in found), strict=True
+        columns = {name: column for column, name in enumerate(rows.number_names)}
+        for request, numbers, reasons, nearest, distances, telling in zip(
+            requests, rows.numbers, sparse_reasons, *(part.tolist() for part in found), strict=True
         ):
             features = reasons.among([names[column] for column in telling if column >= 0])[:_FEATURES]
             request.features, request.words = features, reasons.words or request.words
+            values = ((name, numbers.item(columns[name])) for name in features if name in columns)
+            request.values = {name: value for name, value in values if value == value} or request.values
             request.neighbours = [
                 Neighbour(labels[self.classes[example]], round(distance, 3), self._values(example, features))
                 for distance, example in sorted(zip(distances, nearest, strict=True))
