@@ -127,10 +127,9 @@ class Processor:
             each.offset, each.emitted, each.needs_snapshot = first, max(first, each.emitted), True
 
     async def _obey(self, entry: Control, delivery: Delivery) -> None:
-        command = entry.command
-        due = [each.stage for each in self._running() if each.offset <= delivery.offset]
         try:
-            await asyncio.to_thread(lambda: [stage.prepare(command) for stage in due])
+            for stage in [each.stage for each in self._running() if each.offset <= delivery.offset]:
+                await asyncio.to_thread(stage.prepare, entry.command)
         except KafkaException as error:
             log.warning("Partition %d could not fetch a model, and reloads: %s", delivery.partition, error)
             self.committer.is_usable = False
@@ -144,7 +143,7 @@ class Processor:
                 if each.stage.name in outputs and each.emitted <= delivery.offset
             ]
             # Only the schedule's commands have no id.
-            if command.id and live:
+            if entry.command.id and live:
                 self._answer(entry, live, outputs)
 
     def _answer(self, entry: Control, live: list[Progress], outputs: dict[str, Any]) -> None:
