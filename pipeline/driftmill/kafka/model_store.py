@@ -22,6 +22,7 @@ _FRESH_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class StoredModel:
+    operator: str
     model: Model
     predictor: Predictor
     offset: int
@@ -75,7 +76,9 @@ class ModelStore:
                 stored, description = load_state(saved), saved.description
                 predictor = getattr(stored, "predictor", stored)
                 model = Model(predictor, description)
-                self._loaded[operator] = StoredModel(model, predictor, description.offset, description.time)
+                self._loaded[operator] = StoredModel(
+                    operator, model, predictor, description.offset, description.time
+                )
             return self._loaded[operator]
 
     def close(self) -> None:

@@ -93,8 +93,12 @@ def _column(values: list[Any]) -> pa.Array:
         return pa.array([None if value is None else as_text(value) for value in values])
 
 
+def is_arrow(value: bytes) -> bool:
+    return value.startswith(_ARROW_START)
+
+
 def decode_predictions(value: bytes) -> list[Prediction]:
-    if not value.startswith(_ARROW_START):
+    if not is_arrow(value):
         return [_DECODER.decode(value)]
     columns = pa.ipc.open_stream(value).read_all().to_pydict()
     if "because" in columns:
