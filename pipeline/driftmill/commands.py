@@ -15,6 +15,8 @@ from driftmill.rules.rule import Rule, RuleName, Text
 MOST_COMMAND_BYTES = 64 * 1024
 INTAKE = "_intake"
 """The name of intake among an outcome's results."""
+RULES = "_rules"
+"""That of the fold which keeps the rules."""
 
 Word = Annotated[str, Meta(max_length=200)]
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from driftmill.wire.history import ModelVersion
 
 
-def _sent(make: Callable[..., Command]) -> Callable[..., None]:
+def sent(make: Callable[..., Command]) -> Callable[..., None]:
     """Adds the options that all commands share, sends what `make` returns, and says how it went."""
 
     @click.option("--who", default="", help="For the record [default: your user name].")
@@ -51,7 +51,7 @@ def _sent(make: Callable[..., Command]) -> Callable[..., None]:
 
 @click.command()
 @click.argument("operator")
-@_sent
+@sent
 def promote(**options: Any) -> Command:
     """Make an operator the champion of a running pipeline."""
     return Promote(**options)
@@ -62,14 +62,14 @@ def promote(**options: Any) -> Command:
 @click.option(
     "--to", metavar="VERSION", type=click.IntRange(1), required=True, help="As `model history` lists it."
 )
-@_sent
+@sent
 def rollback(**options: Any) -> Command:
     """Put an earlier version in the place of an operator's model, on a running pipeline."""
     return Rollback(**options)
 
 
 @click.command()
-@_sent
+@sent
 def save(**options: Any) -> Command:
     """Add every operator's model to the history now, on a running pipeline."""
     return Save(**options)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from driftmill.commands import Merge, Rename, Result, WithdrawRule
+from driftmill.commands import AddRule, Merge, Rename, Result, WithdrawRule
 from driftmill.corrections.amendment import Amendment
 from driftmill.corrections.false_alarms import FalseAlarms
 from driftmill.corrections.parts import Parts, relearn_all
@@ -99,6 +99,9 @@ class Corrector(Stateful, stored_as="corrector"):
         command = entry.command
         if isinstance(command, WithdrawRule):
             self.rules.withdraw(command.name, entry.time)
+        if isinstance(command, AddRule) and not parts.task.labels_are_classes:
+            is_usable = parts.task.read_labels(objects([command.rule.label]))[1].all()
+            return None if is_usable else Result(detail=f"{parts.name} cannot use its label")
         if not (isinstance(command, Rename | Merge) and parts.task.labels_are_classes):
             return None
         close_chunk()
@@ -111,7 +114,9 @@ class Corrector(Stateful, stored_as="corrector"):
             return Result(False, str(error))
         if numbers is not None:
             self._merge(parts, numbers)
-        return Result(counts={"classes": known})
+        new = command.new if isinstance(command, Rename) else command.into
+        detail = f"now says {new}" if known else f"knew no such class, and will read it as {new}"
+        return Result(True, f"{parts.name} {detail}", {"classes": known})
 
     def _merge(self, parts: Parts, numbers: np.ndarray) -> None:
         def merged(held: Remembered) -> Remembered:
@@ -139,8 +144,8 @@ class Corrector(Stateful, stored_as="corrector"):
 
         held = Remembered.by(model)
         edited = past(held).then(restored)
+        false_responses = self.false_alarms.withdraw(amendment)
         self.false_alarms.edit(present)
-        false_responses = self.false_alarms.withdraw(amendment.changed)
         if false_responses:
             parts.adaptation.end_test()
         if any(response.has_acted for response in false_responses):

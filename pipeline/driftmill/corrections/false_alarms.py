@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftmill.corrections.amendment import Amendment
 from driftmill.corrections.remembered import Edit, Remembered
 from driftmill.drift.errors import Rise
 from driftmill.model.model import BUFFER_ROWS
@@ -15,16 +16,17 @@ _EARLIER_LABELS = 1000
 """Errors also rise when wrong labels end, so corrections of so many labels before a rise count."""
 _EXPLAINED_SHARE = 0.5
 _MOST_RESPONSES = 16
+_MOST_PARTS = 256
 
 
 @dataclass(eq=False)
 class Response(Stateful, stored_as="drift-response"):
-    keys: list[str]
-    """Of the labels that may have caused the rise."""
+    risen: int
+    """The labels in which errors rose."""
     errors: float
-    """So many more corrections among them show that the alarm was false."""
-    labels: int
-    """Since the rise began."""
+    """So many more corrections among them, or just before, show that the alarm was false."""
+    start: int
+    """The count of labels at which the rise began."""
     has_acted: bool = False
 
 
@@ -33,13 +35,13 @@ class FalseAlarms(Stateful, stored_as="false-alarms"):
         self.buffer: ReplayBuffer | None = None
         """The replay buffer as it would be had nothing been forgotten, while any response is within reach."""
         self.responses: list[Response] = []
+        self.labels = self.trimmed_at = 0
 
     def note_response(self, buffer: ReplayBuffer, rise: Rise) -> None:
         """`buffer` holds the labels in which errors rose, and has forgotten nothing for them yet."""
         self.buffer = self.buffer or buffer.copy()
-        suspects = Remembered(*self.buffer.recall()).only(slice(-rise.labels - _EARLIER_LABELS, None))
         errors = _EXPLAINED_SHARE * rise.labels * (rise.error_after - rise.error_before)
-        self.responses = [*self.responses, Response(suspects.keys(), max(errors, 1), rise.labels)]
+        self.responses = [*self.responses, Response(rise.labels, max(errors, 1), self.labels - rise.labels)]
         del self.responses[:-_MOST_RESPONSES]
 
     def note_swap(self) -> None:
@@ -48,22 +50,35 @@ class FalseAlarms(Stateful, stored_as="false-alarms"):
             self.responses[-1].has_acted ^= True
 
     def add(self, rows: Rows, targets: np.ndarray) -> None:
-        if self.buffer is not None:
-            self.buffer.add(rows, targets)
-            for response in self.responses:
-                response.labels += len(targets)
-            self.responses = [each for each in self.responses if each.labels <= BUFFER_ROWS]
-            self.buffer = self.buffer if self.responses else None
+        """Most streams never need these rows, so they are not copied, and are seldom trimmed."""
+        if self.buffer is None:
+            return
+        self.buffer.parts.append((rows, targets))
+        self.labels += len(targets)
+        if not self.responses or self.labels - self.responses[-1].start > BUFFER_ROWS:
+            self.buffer, self.responses = None, []
+        elif self.labels - self.trimmed_at > BUFFER_ROWS or len(self.buffer.parts) > _MOST_PARTS:
+            self.buffer.keep_newest(BUFFER_ROWS)
+            if len(self.buffer.parts) > _MOST_PARTS // 2:
+                self.buffer.parts = [self.buffer.recall()]
+            self.trimmed_at = self.labels
 
     def edit(self, edit: Edit) -> None:
         if self.buffer is not None and self.buffer.parts:
             held = edit(Remembered(*self.buffer.recall()))
             self.buffer.parts = [(held.rows, held.targets)] if held.size else []
 
-    def withdraw(self, corrected: set[str]) -> list[Response]:
-        """Drops the responses that corrections have shown to be false, and returns them."""
+    def withdraw(self, amendment: Amendment) -> list[Response]:
+        """Drops the responses that these corrections show to be false, and returns them. Comes before `edit`."""
+        if not (amendment.targets and self.buffer and self.buffer.parts):
+            return []
+        held = Remembered(*self.buffer.recall())
+        if (right := amendment.revise(held.keys(), held.targets)) is None:
+            return []
+        is_corrected = (right != held.targets)[::-1]
         for response in self.responses:
-            response.errors -= len(corrected.intersection(response.keys))
+            age = self.labels - response.start
+            response.errors -= int(is_corrected[max(age - response.risen, 0) : age + _EARLIER_LABELS].sum())
         false = [each for each in self.responses if each.errors <= 0]
         self.responses = [each for each in self.responses if each.errors > 0]
         return false
@@ -74,6 +89,7 @@ class FalseAlarms(Stateful, stored_as="false-alarms"):
         if not self.buffer.parts:
             return Remembered.nothing()
         buffer = self.buffer.copy()
-        if acted := [each.labels for each in self.responses if each.has_acted]:
+        buffer.keep_newest(buffer.capacity)
+        if acted := [self.labels - each.start for each in self.responses if each.has_acted]:
             buffer.forget(acted[-1])
         return Remembered(*buffer.recall())

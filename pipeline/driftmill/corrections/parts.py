@@ -15,6 +15,7 @@ from driftmill.tasks.sent import SentPredictions
 
 
 class Parts(Protocol):
+    name: str
     model: Model
     task: Task
     adaptation: Adaptation

@@ -18,8 +18,8 @@ from driftmill.tasks.base import Task
 
 _MARK = "\0rule\0"
 """In a buffer, a rule's row has as its id this, the rule's name, a space and its own id."""
-_FELLOWS = 5
-"""A rule's row gives way to a person's label that is as near to it as so many of the rule's own."""
+_NEAR_SHARE = 0.125
+"""A rule's row gives way to a person's label that is as near to it as this share of the rule's own rows."""
 _COMPARED_LABELS = 2000
 _NEWEST_SHARE = 0.1
 """Of a buffer, the part that is left to the stream: learners take it for the present."""
@@ -130,7 +130,7 @@ def _against_people(held: Remembered, owners: list[tuple[str, str]], rules: np.n
     theirs, x = np.split(encoder.transform(rows), [len(people)])
     for rule in set(rules[ruled].tolist()):
         own, places = x[rules[ruled] == rule], ruled[rules[ruled] == rule]
-        fellow = np.sort(cdist(own, own), axis=1)[:, min(_FELLOWS, len(own) // 2)]
+        fellow = np.sort(cdist(own, own), axis=1)[:, int(_NEAR_SHARE * len(own))]
         gaps = cdist(own, theirs)
         differs = held.targets[people[gaps.argmin(axis=1)]] != held.targets[places]
         is_wrong[places] |= differs & (gaps.min(axis=1) <= fellow)

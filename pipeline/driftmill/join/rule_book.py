@@ -71,9 +71,9 @@ class RuleBook(Stateful, stored_as="rule-book"):
         if isinstance(entry, Control) and isinstance(entry.command, AddRule):
             return self._add(RuleInForce(entry, self.partitions), recent)
         if isinstance(entry, Control) and isinstance(entry.command, WithdrawRule):
-            if (ended := self.rules.pop(entry.command.name, None)) is None:
+            if self.rules.pop(entry.command.name, None) is None:
                 return Ruling(result=Result(False, f"there is no rule called {entry.command.name}"))
-            return Ruling(result=Result(counts={"labelled": ended.labels}))
+            return Ruling(result=Result(detail=f"the rule {entry.command.name} and its labels are withdrawn"))
         return Ruling()
 
     def _add(self, new: RuleInForce, recent: Sequence[Batch]) -> Ruling:
@@ -88,4 +88,4 @@ class RuleBook(Stateful, stored_as="rule-book"):
             matches = Batch.join([batch[RecordFields(batch).matches(rule)] for batch in recent])
             labels = new.label(matches[~matches.is_labelled()], new.since, self.partition)
             counts = {"matched": len(matches), "labelled": new.labels}
-        return Ruling(labels, Result(counts=counts))
+        return Ruling(labels, Result(True, f"the rule {rule.name} is in force", counts))

@@ -8,6 +8,7 @@ from typing import Any
 from confluent_kafka import KafkaException
 from msgspec import Struct
 
+from driftmill.commands import RULES
 from driftmill.config import Config
 from driftmill.errors import UserError
 from driftmill.join.rule_book import RuleBook
@@ -20,8 +21,6 @@ from driftmill.rules.matching import RecordFields
 from driftmill.rules.rule import Rule
 from driftmill.wire.snapshots import assemble
 
-RULES = "_rules"
-"""The name of the fold that keeps them."""
 _EXAMPLES = 10
 _NAMED_LABELS = 20
 

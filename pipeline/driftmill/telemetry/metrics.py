@@ -21,7 +21,7 @@ from driftmill.telemetry.latency import LatencyHistogram
 from driftmill.telemetry.server import Probe, TelemetryServer, listen
 
 IntakeTopic = Literal["records", "labels"]
-LabelOutcome = Literal["joined", "early", "repeated", "conflicting", "unmatched"]
+LabelOutcome = Literal["joined", "early", "repeated", "conflicting", "unmatched", "corrected"]
 _PREFIX = "driftmill"
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from driftmill.commands import AddRule, Command, Result
+from driftmill.commands import RULES, AddRule, Command, Result
 from driftmill.entries import Entry
 from driftmill.join.rule_book import RuleBook, Ruling
 from driftmill.kafka.recent_rows import read_recent_rows
-from driftmill.kafka.rules import RULES
 from driftmill.kafka.writes import Writes
 from driftmill.models import load_state
 from driftmill.rows import Batch

@@ -23,7 +23,9 @@ def new_corrector(rebuilds: Part) -> Part:
         "pending": Part("pending-corrections", 1, pending),
         "scored": Part("scored-labels", 1, {"parts": [], "rows": 0}),
         "rules": Part("rule-labels", 1, rules),
-        "false_alarms": Part("false-alarms", 1, {"buffer": None, "responses": []}),
+        "false_alarms": Part(
+            "false-alarms", 1, {"buffer": None, "responses": [], "labels": 0, "trimmed_at": 0}
+        ),
     }
     plain = {"earned": (0.0, 0.0), "doubts_rules": False, "unsettling": 0}
     return Part("corrector", 1, {**parts, **plain, "rebuilds": rebuilds})
