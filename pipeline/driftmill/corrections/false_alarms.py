@@ -69,7 +69,7 @@ class FalseAlarms(Stateful, stored_as="false-alarms"):
             self.buffer.parts = [(held.rows, held.targets)] if held.size else []
 
     def withdraw(self, amendment: Amendment) -> list[Response]:
-        """Drops the responses that these corrections show to be false, and returns them. Comes before `edit`."""
+        """Drops the responses that these corrections show to be false, and returns them."""
         if not (amendment.targets and self.buffer and self.buffer.parts):
             return []
         held = Remembered(*self.buffer.recall())

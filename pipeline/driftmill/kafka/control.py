@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from confluent_kafka import KafkaError, Message, Producer
 
-from driftmill.commands import INTAKE, Command, Outcome, decode_command
+from driftmill.commands import INTAKE, RULES, Command, Outcome, decode_command
 from driftmill.config import Config
 from driftmill.errors import UserError
 from driftmill.kafka.connection import REACH_SECONDS, producer_settings
@@ -71,7 +71,9 @@ class Receipt:
             stopped = [
                 f"{name} has stopped on an error, and catches up once restarted" for name in self.stopped
             ]
-            return "; ".join([*self.details, *stopped]) or "the workers no longer run what it concerns"
+            counts = ", ".join(f"{count:,} {name}" for name, count in self.counts(RULES).items())
+            said = filter(None, [*self.details, counts, *stopped])
+            return "; ".join(said) or "the workers no longer run what it concerns"
         if not self.outcomes:
             return "no worker has taken the command yet; it is queued, and is obeyed as soon as one runs"
         share = f"{len(self.answered)} of {self.partitions}"
