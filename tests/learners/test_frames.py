@@ -75,6 +75,11 @@ def test_a_column_of_mixed_objects_and_columns_without_names():
     assert learners.ELM().fit(frame[[0]], frame[1]).score(frame[[0]], frame[1]) == 1
 
 
+def test_bins_are_categories():
+    frame = pd.DataFrame({"bin": pd.cut([1, 5, np.nan, 9] * 20, 3)})
+    assert learners.ELM().fit(frame, list("abcd") * 20).predict(frame[:4]).tolist() == list("abcd")
+
+
 def test_one_record_at_a_time():
     learner = learners.ELMRegressor()
     for step in range(60):

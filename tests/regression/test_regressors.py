@@ -84,6 +84,14 @@ def test_one_wild_label_does_no_harm(plain, row, value):
     assert np.diff(rows[:, 1:]).mean() < 1.1 * np.diff(plain[others, 1:]).mean()
 
 
+def test_a_sentinel_in_one_label_of_fifty_does_little_harm(plain):
+    is_sentinel = np.random.default_rng(0).random(len(Y)) < 0.02
+    others = np.flatnonzero(~is_sentinel)[100:]
+    rows = said(operator_for(), stream(np.where(is_sentinel, 999_999, Y)))[others]
+    assert r2_score(Y[others], rows[:, 0]) > r2_score(Y[others], plain[others, 0]) - 0.02
+    assert np.diff(rows[:, 1:]).mean() < 1.5 * np.diff(plain[others, 1:]).mean()
+
+
 def test_a_skewed_target_gets_wider_intervals_where_it_is_large():
     y = np.exp(Y)
     rows = said(operator_for(), stream(y))[500:]

@@ -12,6 +12,8 @@ _REACH = 2.0
 """A label is learned as at most this many times the others' range beyond them."""
 _WILD = 30.0
 """One that is this many times as far is taken for a mistake, and learned as the nearest usual value."""
+_SENTINEL = 1e4
+"""Up to 5% of labels at either end set no scale if they are this many times the rest's range away."""
 _FARTHEST_LOG = 30.0
 
 
@@ -19,10 +21,11 @@ class TargetScale(Stateful, stored_as="target-scale"):
     """Fitted on labels already seen. It also offers a logarithmic view, in which products are sums."""
 
     def __init__(self, y: np.ndarray) -> None:
-        ordered = np.sort(y)
-        self.patience = max(int(_EXTREME_SHARE * len(y)), 1)
+        ordered = _without_sentinels(np.sort(y))
+        cut = max(int(_EXTREME_SHARE * len(y)), 1)
+        self.patience = cut + len(y) - len(ordered)
         """How many more labels may lie out of reach before the scale is out of date."""
-        low, high = _bulk(ordered, self.patience)
+        low, high = _bulk(ordered, cut)
         span = high - low or abs(low) or 1.0
         self.is_constant = bool(low == high)
         self.low, self.high = low - _REACH * span, high + _REACH * span
@@ -60,6 +63,11 @@ class TargetScale(Stateful, stored_as="target-scale"):
         logs = self.log_centre + self.log_unit * logs.astype(np.float64)
         limits = np.arcsinh(np.array([self.low, self.high]) / self.knee)
         return (self.knee * np.sinh(np.clip(logs, *limits)) - self.centre) / self.unit
+
+
+def _without_sentinels(ordered: np.ndarray) -> np.ndarray:
+    low, high = ordered[len(ordered) // 20], ordered[-1 - len(ordered) // 20]
+    return ordered[np.abs(ordered - np.clip(ordered, low, high)) <= _SENTINEL * (high - low or np.inf)]
 
 
 def _bulk(ordered: np.ndarray, cut: int) -> tuple[float, float]:

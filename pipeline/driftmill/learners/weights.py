@@ -24,6 +24,12 @@ def content_order(rows: Rows, labels: np.ndarray | None) -> np.ndarray:
     return np.argsort(keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15), kind="stable")
 
 
+def shuffled_with_repeats(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random order that keeps a row's repeats together, lest one held back for a test be already known."""
+    runs = np.cumsum(np.append(False, (x[1:] != x[:-1]).any(axis=1)))
+    return np.argsort(rng.permutation(runs[-1] + 1)[runs], kind="stable")
+
+
 class Repeater(Stateful, stored_as="repeater"):
     """Small whole weights are counts. Others are scaled by the first chunk's, and so stay comparable."""
 

@@ -38,7 +38,7 @@ def frame_columns(frame: Frame) -> dict[str, Column]:
     for place, series in enumerate(frame.iter_columns()):
         name = series.name if isinstance(series.name, str) else f"x{place}"
         try:
-            columns[name] = pa.chunked_array([series.to_arrow()])
+            columns[name] = pa.chunked_array([_in_arrow(series)])
         except (pa.ArrowException, OverflowError, TypeError):
             columns[name] = _mixed(series.to_list())
     return columns
@@ -76,6 +76,14 @@ def plain_value(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     return pa.scalar(value, from_pandas=True).cast(pa.string()).as_py()
+
+
+def _in_arrow(series: nw.Series[Any]) -> pa.Array:
+    """Values of a library's own type, such as the intervals of `pandas.cut`, go by their text."""
+    values = series.to_arrow()
+    if not isinstance(getattr(values.type, "value_type", values.type), pa.BaseExtensionType):
+        return values
+    return pa.array(list(map(str, series.to_list())), mask=series.is_null().to_numpy())
 
 
 def _mixed(values: list[Any]) -> np.ndarray:

@@ -11,6 +11,7 @@ _KEPT_ERRORS = 1000
 _LEAST_ERRORS = 20
 _UNIT_ERRORS = 200
 _FARTHEST = 1e6
+_REACH = 10.0
 _BAND_ERRORS, _MOST_BANDS = 80, 6
 _STEP = 0.004
 """How far one label moves the level."""
@@ -70,7 +71,8 @@ class Intervals(Stateful, stored_as="intervals"):
         low, high = _tails(self.errors / self._size(self.predictions), max(self.level, _LAST_QUANTILE))
         stretch = np.exp(_STRETCH * max(_LAST_QUANTILE - self.level, 0.0))
         self.ends = self.unit * stretch * np.array([min(low, 0.0), max(high, 0.0)])
-        self.reach = min(2 * stretch * float(np.sort(self.newest_sizes)[-2:][0]), LARGEST)
+        large = float(np.sort(self.newest_sizes)[len(self.newest_sizes) * 19 // 20])
+        self.reach = min(_REACH * float(stretch) * large, LARGEST)
 
     def _in_units(self, errors: np.ndarray) -> np.ndarray:
         self.newest_sizes = np.append(self.newest_sizes, np.abs(errors))[-max(_UNIT_ERRORS, len(errors)) :]
@@ -89,8 +91,8 @@ class Intervals(Stateful, stored_as="intervals"):
 
 
 def _tamed_mean(sizes: np.ndarray) -> np.ndarray:
-    """Along the last axis, without the largest hundredth, which may be wild."""
-    kept = max(sizes.shape[-1] * 99 // 100, 1)
+    """Along the last axis, without the largest twentieth, which may be wild."""
+    kept = max(sizes.shape[-1] * 19 // 20, 1)
     return (np.sort(sizes)[..., :kept] / kept).sum(axis=-1)
 
 
