@@ -63,7 +63,9 @@ def view(
     if others := [summary for summary in scored if not summary.predicts_numbers]:
         head += ["", _scores(others), *_positives(others, width)]
     if regressors := [summary for summary in scored if summary.predicts_numbers]:
-        rows = [[plain(each.operator, COLOURS[0]), *regression.cells(each)] for each in regressors]
+        rows: list[list[Text | str]] = [
+            [plain(each.operator, COLOURS[0]), *regression.cells(each)] for each in regressors
+        ]
         head += ["", drawing.scoreboard(["operator", *regression.HEADINGS], rows)]
     head.append(Text(_NOTE, "dim"))
     lines = int(np.clip(height - len(summaries) - len(head) - 12, 3, 10))

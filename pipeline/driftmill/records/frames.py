@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -13,7 +13,7 @@ from driftmill.records.columns import table_columns
 from driftmill.rows import objects
 
 Frame = nw.DataFrame[Any]
-Column = pa.ChunkedArray | np.ndarray
+Column: TypeAlias = pa.ChunkedArray | np.ndarray
 """Objects, where the values have no one type."""
 
 
@@ -78,7 +78,7 @@ def plain_value(value: Any) -> Any:
     return pa.scalar(value, from_pandas=True).cast(pa.string()).as_py()
 
 
-def _in_arrow(series: nw.Series[Any]) -> pa.Array:
+def _in_arrow(series: Any) -> pa.Array:
     """Values of a library's own type, such as the intervals of `pandas.cut`, go by their text."""
     values = series.to_arrow()
     if not isinstance(getattr(values.type, "value_type", values.type), pa.BaseExtensionType):

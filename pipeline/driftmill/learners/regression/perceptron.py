@@ -1,5 +1,7 @@
 """A small network of two hidden layers, trained by Adam on rows drawn again from the window."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -22,7 +24,8 @@ _WEIGHTS, _MOMENTUM, _SQUARES, _MEAN = range(4)
 _FAINT = np.float32(1e-12)
 """Keeps slow subnormal numbers out."""
 _ZERO, _TENTH, _HUNDREDTH = np.float32(0), np.float32(0.1), np.float32(0.01)
-_inner = njit(nogil=True, fastmath=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_inner: Any = njit(nogil=True, fastmath=False, **_INNER)
 
 
 @_inner
@@ -90,7 +93,7 @@ def _train(
 
         steps = steps_before + step + 1.0
         rate = np.float32(_RATE * np.sqrt(1 - 0.99**steps))
-        kept, share = np.float32(1 - min(rate * decay, 0.05)), np.float32(max(_AVERAGING, 1 / steps))
+        kept, share = np.float32(1 - np.minimum(rate * decay, 0.05)), np.float32(max(_AVERAGING, 1 / steps))
         for at in range(len(weights)):
             momentum[at] += _TENTH * (slopes[at] + _FAINT - momentum[at])
             squares[at] += _HUNDREDTH * (slopes[at] * slopes[at] + _FAINT - squares[at])

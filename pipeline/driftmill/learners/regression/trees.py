@@ -77,7 +77,7 @@ def _best_split(rows: np.ndarray, work: Work) -> tuple[int, Any]:
             is_left = values[_at(rows[_at(place * step)])] <= threshold
             left += is_left
             total += centred[place] * np.float32(is_left)
-        gain = total * total * size / max(left * (size - left), 1)
+        gain: Any = total * total * size / max(left * (size - left), 1)
         if gain > best:
             best, best_feature, best_threshold = gain, feature, threshold
     if best_feature >= 0:
