@@ -159,6 +159,40 @@ def test_corrections_one_by_one_cost_few_rebuilds(monkeypatch):
     assert rebuilds.count(folds.operator.model) <= 9
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_any_sequence_of_messages_ends_as_its_last_word_says_and_survives_restarts(seed):
+    rng, steady, restarted, right = (
+        np.random.default_rng(seed),
+        Folds(label_budget=0.1),
+        Folds(label_budget=0.1),
+        {},
+    )
+    for start in range(0, 900, 60):
+        records, messages = RECORDS[start : start + 60], []
+        if rng.random() < 0.4:
+            records = with_labels(records, TRUTH)
+            right |= {record["id"]: record["label"] for record in records}
+        for i, kind in zip(rng.integers(start + 60, size=40).tolist(), rng.integers(3, size=40), strict=True):
+            label = f"c{rng.integers(4)}"
+            if kind == 0:
+                messages += retracting([i])
+                right.pop(i, None)
+            else:
+                messages.append({"id": i, "label": label, "replace": bool(kind == 1 or i in right)})
+                right[i] = label
+        for folds in (steady, restarted.restart()):
+            folds.records(records).labels(messages)
+    assert steady.quiet().held_labels() == right and not steady.missed
+    assert state.dumps(restarted.quiet().operator) == state.dumps(steady.operator)
+
+
+def test_classes_can_be_merged_before_any_label_names_them():
+    folds = Folds("auto")
+    assert folds.command(Merge(classes=("dns", "mail"), into="service")).counts == {"classes": 0}
+    assert folds.classes == []
+    assert sorted(folds.records(with_labels(RECORDS[:200], TRUTH)).classes) == ["service", "web"]
+
+
 def test_regression_recovers_from_wild_labels():
     numbers = [round(3 * record["a"] - record["b"], 3) for record in RECORDS]
     folds = taught(

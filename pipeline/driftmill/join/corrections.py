@@ -65,6 +65,7 @@ class CorrectionRouter(Stateful, stored_as="correction-router"):
         if is_unscored:
             self.unscored[key] = None
         if is_waiting:
+            self.retracted.pop(key, None)
             return label is None
         self.early[key] = row_id, label, time, was_told
         result.outcomes["early"] += 1
