@@ -43,6 +43,8 @@ class Fields(_Section, frozen=True):
     numbers: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     """Learned from their words and character runs, whatever they hold."""
+    trust: tuple[str, ...] = ()
+    """Known before the label, so never said to give it away."""
     time: str | None = None
     """The event time. Naming it or an entity turns context on for every operator."""
     entities: Annotated[tuple[str, ...], Meta(max_length=MOST_ENTITIES)] = ()

@@ -80,11 +80,13 @@ def evaluated(path, *flags):
     return result
 
 
-def test_evaluate_names_a_leak_until_it_is_ignored(tmp_path):
+def test_evaluate_names_a_leak_until_it_is_ignored_or_trusted(tmp_path):
     path = table(tmp_path, a=A, Label=P, Attack=np.where(P, np.where(Q, "DoS", "Scan"), "Benign"))
     [warning] = evaluated(path)["warnings"]
     assert warning.endswith("pass --ignore Attack")
     assert not evaluated(path, "--ignore", "Attack")["warnings"]
+    assert "pass --trust Attack" in warning
+    assert not evaluated(path, "--trust", "Attack")["warnings"]
 
 
 def test_shuffling_settles_sorted_classes_and_does_not_hide_a_counter(tmp_path):

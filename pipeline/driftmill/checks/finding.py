@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 MOST_NAMED = 40
-_FLAGS = {"ignore": "--ignore", "categories": "--category", "numbers": "--number"}
+_FLAGS = {"ignore": "--ignore", "categories": "--category", "numbers": "--number", "trust": "--trust"}
 
 
 @dataclass(frozen=True)

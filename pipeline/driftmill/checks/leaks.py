@@ -80,8 +80,8 @@ def _leak(names: list[str], verb: str, say: Wording) -> Finding:
         "leak",
         tuple(names),
         f"{listed(names)} {verb} the label away, so the score says little; "
-        f"unless {'they are' if names[1:] else 'it is'} known before the label, "
-        f"{say.setting('ignore', names)}",
+        f"if {'they are' if names[1:] else 'it is'} known before the label, {say.setting('trust', names)}; "
+        f"if not, {say.setting('ignore', names)}",
     )
 
 

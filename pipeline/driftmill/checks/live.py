@@ -5,6 +5,7 @@ from driftmill.checks.profile import Profile
 from driftmill.config import Fields
 from driftmill.entries import Entry, Labelled, Records, Tick
 from driftmill.rows import Batch
+from driftmill.token_bucket import TokenBucket
 
 _FIRST_ROWS = 5000
 _LATER_SHARE = 0.005
@@ -21,17 +22,17 @@ class _Thinner:
     """Passes on a share of the rows, in blocks."""
 
     def __init__(self) -> None:
-        self._allowance = float(_FIRST_ROWS)
+        self._allowance = TokenBucket(_FIRST_ROWS)
         self._held: list[Batch] = []
         self._held_rows = 0
 
     def offer(self, batch: Batch) -> bool:
         """Says whether a block is ready."""
-        self._allowance += _LATER_SHARE * len(batch)
-        if self._allowance > 0:
+        self._allowance.earn(_LATER_SHARE * len(batch))
+        if self._allowance.credit > 0:
             self._held.append(batch[:_FIRST_ROWS])
             self._held_rows += len(self._held[-1])
-            self._allowance -= len(self._held[-1])
+            self._allowance.spend(len(self._held[-1]))
         return self._held_rows >= _BLOCK_ROWS
 
     def take(self) -> list[Batch]:

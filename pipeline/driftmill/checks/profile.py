@@ -68,6 +68,7 @@ class Profile:
         meant = covered(fields.numbers, names) if features[1:] else set(features)
         bookkeeping = list(find_bookkeeping(self._any_rows, self.rows, meant, say))
         innocent = {name for finding in bookkeeping for name in finding.columns} | _measured(self.columns)
+        innocent |= covered(fields.trust, names)
         return [
             *(find_rival_labels(self._any_rows, guessed_from, self.classes, say) if guessed_from else ()),
             *self._leaks(innocent, say),

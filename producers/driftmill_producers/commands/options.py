@@ -33,6 +33,7 @@ _ROLE_KEYS: tuple[str, ...] = (
     "categories",
     "numbers",
     "text",
+    "trust",
     "format",
     "time",
     "entities",
@@ -65,6 +66,7 @@ class File:
     categories: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    trust: tuple[str, ...] = ()
     time: str | None = None
     entities: tuple[str, ...] = ()
     carry: tuple[str, ...] = ()
@@ -84,6 +86,7 @@ class File:
             categories=fields.categories + self.categories,
             numbers=fields.numbers + self.numbers,
             text=fields.text + self.text,
+            trust=fields.trust + self.trust,
             time=self.time or fields.time,
             entities=self.entities or fields.entities,
             carry=fields.carry + self.carry,
@@ -115,7 +118,7 @@ class File:
             label_is_number=label_is_number,
         )
         lists = (*self.ignore, *self.categories, *self.numbers, *self.text, *self.entities, *self.carry)
-        for name in (*lists, *filter(None, (self.id, self.time))):
+        for name in (*lists, *self.trust, *filter(None, (self.id, self.time))):
             source.check_column(name)
         return source
 
@@ -141,6 +144,7 @@ _ROLES: list[Decorator] = [
     click.option("--category", "categories", metavar="COLUMN", multiple=True, help="Read it as categories."),
     click.option("--number", "numbers", metavar="COLUMN", multiple=True, help="Read it as numbers."),
     text_option,
+    click.option("--trust", metavar="COLUMN", multiple=True, help="It is known before the label: no leak."),
     click.option("--format", type=click.Choice(["auto", *format_names()]), help="The flow format."),
     time_option,
     entity_option,
