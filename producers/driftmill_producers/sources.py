@@ -18,10 +18,10 @@ from driftmill.config import Fields
 from driftmill.errors import UserError
 from driftmill.records.columns import build_batch, table_columns
 from driftmill.records.derived import derive
-from driftmill.records.formats import PLAIN, ZEEK_KINDS, find_format, key
+from driftmill.records.formats import ALL_ZEEK_LOGS, PLAIN, ZEEK_KINDS, find_format, key
 from driftmill.records.roles import Role, Roles, assign_roles, covered, named
 from driftmill.rows import Batch
-from driftmill_producers.files.flows import for_single_log, only_flows
+from driftmill_producers.files.flows import for_other_logs, only_flows
 from driftmill_producers.files.label_choice import choose_label, list_names
 from driftmill_producers.files.opening import open_file
 from driftmill_producers.files.reading import Block, Dialect, Reading, Rejects
@@ -214,8 +214,8 @@ class Source:
 
     def _flows(self, reading: Reading) -> Iterator[Block]:
         for first in reading.blocks:
-            self._given_fields = fields = for_single_log(first, self._given_fields)
-            if fields.format in ZEEK_KINDS:
+            self._given_fields = fields = for_other_logs(first, self._given_fields)
+            if fields.format in (*ZEEK_KINDS, ALL_ZEEK_LOGS):
                 reading.notes.append(f'a worker reads such rows with `fields.format = "{fields.format}"`')
             yield from only_flows(chain([first], reading.blocks), fields, self.passed_kinds)
 

@@ -9,9 +9,11 @@ from confluent_kafka import Message
 from driftmill.config import Config, Fields
 from driftmill.errors import UserError
 from driftmill.kafka.reader import Reader, last, place_of
-from driftmill.records.decoder import RecordDecoder, RegistryUnavailable
+from driftmill.kafka.sampler import TopicSampler
+from driftmill.records.decoder import RegistryUnavailable
 from driftmill.records.formats import PLAIN
 from driftmill.records.roles import assign_roles
+from driftmill.records.topic_decoder import NO_CONNECTIONS, TopicDecoder
 from driftmill.rows import Batch
 from driftmill_producers.files.reading import REJECTS_SHOWN
 
@@ -37,7 +39,8 @@ class TopicSource:
         self.passed_kinds: Counter[str] = Counter()
         self.first_rejects: list[dict[str, int | str]] = []
         self._config, self._limit = config, limit
-        self._decoder = RecordDecoder(fields, config.schema_registry)
+        self._decoder = TopicDecoder(fields, config.schema_registry)
+        self._sampler = TopicSampler(config, topic)
 
     def named_batches(self) -> Iterator[tuple[list[str], Batch]]:
         messages = rows = 0
@@ -53,11 +56,14 @@ class TopicSource:
         if not messages:
             raise UserError(f"the topic {self.name} holds no messages")
         self.notes.append(f"{messages:,} recent messages of {self.name}, which has {partitions} partition(s)")
-        self.notes += self._decoder.notes()
+        self.notes += self._decoder.notes() + [NO_CONNECTIONS] * self._decoder.reads_other_logs
 
     def _decode(self, messages: list[Message]) -> Iterator[tuple[list[str], Batch]]:
+        values = [message.value() for message in messages]
         try:
-            decoded = self._decoder.decode([message.value() for message in messages], str)
+            decoded = self._decoder.decode(values, str)
+            if self._sampler.inform(self._decoder):
+                decoded = self._decoder.decode(values, str)
         except RegistryUnavailable as error:
             raise UserError(str(error)) from error
         self.passed_over += decoded.passed_over

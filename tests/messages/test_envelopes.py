@@ -4,7 +4,9 @@ import pytest
 
 from driftmill.config import Fields
 from driftmill.errors import UserError
+from driftmill.records.as_trained import TrainedReading
 from driftmill.records.decoder import LabelDecoder, RecordDecoder
+from driftmill.records.topic_decoder import TopicDecoder
 from driftmill_producers.replay.encoding import placed
 from tests.files.helpers import inspect, source, write
 from tests.messages.reading import causes, column, decode, features
@@ -104,6 +106,24 @@ def test_a_file_of_one_other_zeek_log_is_read_as_that_log(tmp_path):
     assert (found["format"], found["rows"], found["passed_over"]) == ("zeek-dns", 3, 0)
     with pytest.raises(UserError, match="1 passed over as zeek-dns; --format"):
         inspect(as_file(tmp_path, [zeek_plugin(OTHER_LOGS[0][1], "dns")]))
+
+
+def test_a_file_of_several_logs_without_connections_keeps_them_all(tmp_path):
+    found = inspect(as_file(tmp_path, [record for _, record in OTHER_LOGS[:2]]))
+    assert (found["format"], found["rows"], found["passed_over"]) == ("zeek-all", 2, 0)
+
+
+def test_a_topic_s_other_logs_are_records_until_a_connection_comes():
+    decoder, others = TopicDecoder(Fields()), [as_bytes(record) for _, record in OTHER_LOGS[:2]]
+    assert column(decoder.decode(others, str).batches, "ids") == [flow["uid"] for flow in FLOWS[:2]]
+    assert decoder.decode([*others, as_bytes(FLOWS[0])], str).passed_over == 2
+    assert decoder.decode(others, str).passed_over == 2
+
+
+def test_a_model_of_other_logs_reads_them_and_a_model_of_connections_does_not():
+    others = [as_bytes(record) for _, record in OTHER_LOGS[:2]]
+    assert TrainedReading(Fields(), ["query", "uri"]).decode(others).passed_over == 0
+    assert TrainedReading(Fields(), ["conn_state", "proto"]).decode(others).passed_over == 2
 
 
 def test_connect_s_decimals_are_numbers():

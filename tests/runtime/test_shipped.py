@@ -58,6 +58,28 @@ def test_a_wrapped_stream_gets_the_predictions_of_the_bare_one(config):
     assert not list(scan(wrapped, "dead_letters"))
 
 
+def test_a_message_is_read_by_what_its_topic_holds_wherever_the_worker_began(config):
+    config, flows = configured(config, SMALL), shipped.connections(40)
+    others = [shipped.other_log(flow, trans_id=1) for flow in flows[:10]]
+    others += [shipped.other_log(flow, uri="/") for flow in flows[10:20]]
+    send(config, "records", others)
+    with Worker(config) as worker:
+        assert [row_id for row_id, _, _ in said(config, 20)] == [flow["uid"] for flow in flows[:20]]
+        send(config, "records", [shipped.debezium(flows[20])])
+        send(config, "labels", [shipped.debezium({"id": flows[20]["uid"], "label": "dns"})])
+        wait_until(lambda: learned(config) == 1, "the label to be learned")
+    assert 'fields.format = "zeek-all"' in worker.output
+
+    send(config, "records", [*others, b"null"])
+    send(config, "labels", [b"null"])
+    with Worker(config) as worker:
+        wait_until(lambda: 'set `fields.format` to "zeek-' in worker.output, "the advice")
+        series = 'driftmill_intake_passed_over_by_kind_total{kind="tombstone"'
+        wait_until(lambda: worker.metric(series) == 2, "both tombstones")
+    assert len(said(config, 21)) == 21
+    assert not list(scan(config, "dead_letters"))
+
+
 def test_a_pipeline_and_a_model_that_the_release_trained_on_envelopes(config, tmp_path):
     config = configured(config, SMALL)
     # The release found a label only outside the envelope.

@@ -9,7 +9,9 @@ from driftmill.config import Fields
 from driftmill.errors import UserError
 from driftmill.records.decoder import Decoded, RecordDecoder
 from driftmill.records.envelopes import WHOLE_MESSAGE, shows_envelope
-from driftmill.records.formats import ONCE_PLAIN, ZEEK_KINDS
+from driftmill.records.formats import ONCE_PLAIN
+from driftmill.records.other_events import shows_connections
+from driftmill.records.topic_decoder import TopicDecoder
 
 _READ_AS_TRAINED = (
     "the reading of these records has changed since the model was trained, so they are read as they were "
@@ -23,12 +25,13 @@ class TrainedReading:
         # A model is given its records as objects, and must open where the descriptor file is not.
         self._fields = msgspec.structs.replace(fields, protobuf=None)
         self._learned = set(learned) - {""}
-        self._decoder = RecordDecoder(self._fields)
+        # A model that knows nothing of Zeek's connections may have learned from its other logs.
+        self._decoder = (RecordDecoder if shows_connections(self._learned) else TopicDecoder)(self._fields)
 
     def decode(self, messages: Sequence[bytes]) -> Decoded:
         decoded = self._decoder.decode(messages, str)
         if self._known(decoded) < len(self._learned):
-            for fields in self._earlier_readings(decoded):
+            for fields in self._earlier_readings():
                 earlier = RecordDecoder(fields).decode(messages, str)
                 if self._known(earlier) > self._known(decoded):
                     warnings.warn(_READ_AS_TRAINED, stacklevel=4)
@@ -43,14 +46,11 @@ class TrainedReading:
     def _known(self, decoded: Decoded) -> int:
         return len(self._learned & _fields_of(decoded))
 
-    def _earlier_readings(self, decoded: Decoded) -> Iterator[Fields]:
+    def _earlier_readings(self) -> Iterator[Fields]:
         if self._decoder.notes() and shows_envelope(self._learned):
             yield msgspec.structs.replace(self._fields, record=WHOLE_MESSAGE)
         if self._fields.format == "auto" and not ONCE_PLAIN.isdisjoint(self._decoder.formats):
             yield msgspec.structs.replace(self._fields, record=WHOLE_MESSAGE, format="plain")
-        for kind in ZEEK_KINDS.keys() & decoded.passed_kinds:
-            if "conn_state" not in self._learned and not self._learned.isdisjoint(ZEEK_KINDS[kind]):
-                yield msgspec.structs.replace(self._fields, format=kind)
 
 
 def _fields_of(decoded: Decoded) -> set[str]:

@@ -45,6 +45,8 @@ ZEEK_KINDS = {
     "zeek-other": _names("certificate.serial msg_types.0 percent_lost pkts_proc note notice"),
 }
 """Zeek's logs besides conn, each with fields that it alone has."""
+ALL_ZEEK_LOGS = "zeek-all"
+"""The format that passes over none of Zeek's logs."""
 
 PLAIN = Format(
     "plain",
@@ -280,7 +282,7 @@ FORMATS: tuple[Format, ...] = (
         replies=("dst2src_packets",),
     ),
 )
-FORMATS += tuple(replace(FORMATS[0], name=kind, signatures=()) for kind in ZEEK_KINDS)
+FORMATS += tuple(replace(FORMATS[0], name=kind, signatures=()) for kind in (*ZEEK_KINDS, ALL_ZEEK_LOGS))
 ONCE_PLAIN = frozenset(["nfdump", "aws-vpc", "pmacct", "ecs", "nfstream"])
 """Formats whose records, or in nfdump's case the newer ones, driftmill 0.1.0 read as plain."""
 

@@ -35,6 +35,13 @@ class LabelDecoder:
         as_json = msgspec.structs.replace(fields, format="plain", protobuf=None)
         self._opener = Opener(as_json, schema_registry, needs_path=False)
 
+    @property
+    def doubts(self) -> set[str]:
+        return self._opener.doubts
+
+    def study(self, values: Sequence[bytes | None]) -> None:
+        self.decode(values)
+
     def decode(self, values: Sequence[bytes | None]) -> DecodedLabels:
         """Raises only `RegistryUnavailable`."""
         out = DecodedLabels()

@@ -23,6 +23,16 @@ class Opener:
         self.envelopes = Envelopes(fields, needs_path)
         self._registry = Registry(schema_registry) if schema_registry else None
         self.protobuf = _protobuf_type(fields)
+        self._has_refused_null = False
+
+    @property
+    def doubts(self) -> set[str]:
+        """A message with no value is a tombstone if any envelope on its topic is a database's."""
+        return {"tombstone"} if self._has_refused_null and not self._expects_tombstones else set()
+
+    @property
+    def _expects_tombstones(self) -> bool:
+        return not _SENDS_TOMBSTONES.isdisjoint(self.envelopes.seen)
 
     def flat_record(self, message: bytes | None) -> Flat:
         """Raises what `open` does."""
@@ -40,8 +50,9 @@ class Opener:
         """A bare record is unchanged. Raises `PassedOver`, `Refused`, `RegistryUnavailable`."""
         if message is None or message == b"null":
             # Elsewhere a message with no value is a producer's fault, and should be seen.
-            if not _SENDS_TOMBSTONES.isdisjoint(self.envelopes.seen):
+            if self._expects_tombstones:
                 raise PassedOver("tombstone")
+            self._has_refused_null = True
             raise Refused("not-an-object", "the message has no value")
         check_size(message)
         if is_framed(message):

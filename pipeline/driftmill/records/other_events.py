@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from driftmill.records import cells
-from driftmill.records.formats import PLAIN, ZEEK_KINDS, Names, key
+from driftmill.records.formats import ALL_ZEEK_LOGS, PLAIN, ZEEK_KINDS, Names, key
 from driftmill.records.roles import Roles
 from driftmill.rows import is_present
 
@@ -27,10 +27,15 @@ def telling_fields(names: Names, roles: Roles) -> list[str]:
     return _spelled(names, (roles.format.only or ())[:1] or ("event_type", "writer_id"))
 
 
+def shows_connections(names: Iterable[str]) -> bool:
+    """Whether any of these fields is one that only Zeek's conn log has."""
+    return bool(_spelled(names, _ZEEK_CONNECTION))
+
+
 def other_kinds(columns: dict[str, np.ndarray], count: int, roles: Roles) -> np.ndarray | None:
     """The kind of each row that is passed over, and None for the others. None if no row is."""
     known, kinds = roles.format, None
-    if known.name.startswith("zeek"):
+    if known.name.startswith("zeek") and known.name != ALL_ZEEK_LOGS:
         kinds = _zeek_logs(columns, count, roles)
         kinds[kinds == ("zeek-conn" if known.name == "zeek" else known.name)] = None
     elif known.only:

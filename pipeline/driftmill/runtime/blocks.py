@@ -16,8 +16,9 @@ from confluent_kafka import Message
 from driftmill.config import Config
 from driftmill.entries import ELSEWHERE, Entry, Labelled, Labels, Records
 from driftmill.join.sharing import Sharing
-from driftmill.records.decoder import Decoded, LabelDecoder, RecordDecoder, Reject
-from driftmill.records.formats import ONCE_PLAIN
+from driftmill.records.decoder import Decoded, LabelDecoder, Reject
+from driftmill.records.formats import ONCE_PLAIN, ZEEK_KINDS
+from driftmill.records.topic_decoder import NO_CONNECTIONS, TopicDecoder
 from driftmill.rows import Batch, is_present
 from driftmill.wire.log import encode_entry, partition_of
 
@@ -52,32 +53,37 @@ def position(message: Message) -> str:
 
 class RecordBlocks:
     def __init__(self, config: Config, partitions: int) -> None:
-        self._decoder = RecordDecoder(config.fields, config.schema_registry)
+        self.decoder = TopicDecoder(config.fields, config.schema_registry)
         self._partitions = partitions
         self._sharing = Sharing(partitions)
         self._said: set[str] = set()
 
     def decode(self, messages: list[Message], room: int | None = None) -> Step:
         """`room` is what the log takes in one message, once it has refused one."""
-        decoded = self._decoder.decode(list(map(Message.value, messages)), lambda i: position(messages[i]))
+        decoded = self.decoder.decode(list(map(Message.value, messages)), lambda i: position(messages[i]))
         if room is not None:
             decoded = _refuse_large(decoded, room - min(_ADDED_BYTES, room // 8))
-        self._say_once(decoded.passed_kinds)
         rows, empty = sum(map(len, decoded.batches)), sum(map(_count_empty, decoded.batches))
         return Step(messages, decoded, decoded.rejects, rows, decoded.passed_kinds, empty)
 
     def _say_once(self, passed_kinds: Counter[str]) -> None:
         """Tells how the records are read, the first time that each way is met."""
-        notes = [f"{note[0].upper()}{note[1:]}.{_CHANGED}" for note in self._decoder.notes()]
-        for name in self._decoder.formats:
+        notes = [f"{note[0].upper()}{note[1:]}.{_CHANGED}" for note in self.decoder.notes()]
+        for name in self.decoder.formats:
             notes.append(f"Records are read as {name}.{_CHANGED if name in ONCE_PLAIN else ''}")
-        notes += [f"Messages of the kind {kind} are passed over and counted." for kind in passed_kinds]
+        for kind in passed_kinds:
+            changed = _CHANGED if kind in ZEEK_KINDS else ""
+            notes.append(f"Messages of the kind {kind} are passed over and counted.{changed}")
         for note in notes:
             if note not in self._said:
                 self._said.add(note)
                 log.info("%s", note)
+        if self.decoder.reads_other_logs and NO_CONNECTIONS not in self._said:
+            self._said.add(NO_CONNECTIONS)
+            log.warning("Warning: %s.", NO_CONNECTIONS)
 
     def deal(self, steps: list[Step], now: float) -> Iterator[tuple[int, Entry]]:
+        self._say_once(sum((step.passed_kinds for step in steps), Counter()))
         batches = chain.from_iterable(step.decoded.batches for step in steps)
         if self._partitions == 1:
             yield from ((0, Records(now, block)) for batch in batches for block in _cut(batch))
@@ -133,11 +139,11 @@ def _cut(batch: Batch) -> Iterator[Batch]:
 
 class LabelBlocks:
     def __init__(self, config: Config, partitions: int) -> None:
-        self._decoder = LabelDecoder(config.fields, config.schema_registry)
+        self.decoder = LabelDecoder(config.fields, config.schema_registry)
         self._partitions = partitions
 
     def decode(self, messages: list[Message], room: int | None = None) -> Step:
-        decoded = self._decoder.decode(list(map(Message.value, messages)))
+        decoded = self.decoder.decode(list(map(Message.value, messages)))
         return Step(messages, decoded, decoded.rejects, len(decoded.ids), decoded.passed_kinds)
 
     def deal(self, steps: list[Step], now: float) -> Iterator[tuple[int, Entry]]:

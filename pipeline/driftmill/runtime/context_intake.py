@@ -15,7 +15,7 @@ from driftmill.context.settings import NO_ENTITY, NO_TIME
 from driftmill.entries import Entry
 from driftmill.kafka.transactions import PATIENCE_SECONDS
 from driftmill.kafka.writes import Writes
-from driftmill.records.decoder import RecordDecoder
+from driftmill.records.topic_decoder import TopicDecoder
 from driftmill.rows import Batch, is_present
 from driftmill.runtime.blocks import Step
 from driftmill.runtime.context import WorkerContext
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 class ContextIntake(Intake):
     def __init__(self, context: WorkerContext) -> None:
         super().__init__(context, "records")
-        self._clock_reader = RecordDecoder(context.config.fields, context.config.schema_registry)
+        self._clock_reader = TopicDecoder(context.config.fields, context.config.schema_registry)
         self._has_entities = True
         self._journal: ContextJournal | None = None
         self._order: TimeOrder | None = None

@@ -9,8 +9,10 @@ from typing import Any, Literal
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from driftmill.entries import Entry
+from driftmill.errors import UserError
 from driftmill.kafka.connection import consumer_settings
 from driftmill.kafka.input_topic import InputTopic, TopicReplaced
+from driftmill.kafka.sampler import TopicSampler
 from driftmill.kafka.store import SESSION_SECONDS
 from driftmill.kafka.transactions import PATIENCE_SECONDS, TransactionalProducer
 from driftmill.kafka.writes import Writes
@@ -32,6 +34,7 @@ _ROUND_STEPS = 16
 _HELD_POLL_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
 _LOOK_SECONDS = 0.5
+_CONNECTION_SECONDS = 5.0
 _SETTINGS = {
     "session.timeout.ms": SESSION_SECONDS * 1000,
     "heartbeat.interval.ms": 500,
@@ -69,6 +72,7 @@ class Intake:
         self._reader = StepReader()
         self._has_joined = False
         self._input = InputTopic(context.config, self._topic, self._group, self._on_loss)
+        self._sampler = TopicSampler(context.config, self._topic, self._decoding, _CONNECTION_SECONDS)
         self._throttle = Throttle(context.config, context.partitions)
         self._warnings = IntakeWarnings(self._topic, context.warnings)
         self._trouble = Trouble()
@@ -136,9 +140,7 @@ class Intake:
         while messages := self._take(consumer, 0 if pending else _ROUND_SECONDS, just_one=held):
             if self._adrift:
                 break
-            with self._decoding():
-                step = self._blocks.decode(messages, self._log_room)
-            pending.append(step)
+            pending.append(step := self._decode(messages))
             rows += max(step.accepted, len(messages))
             is_full = rows >= self._round_rows or len(pending) == _ROUND_STEPS
             if held or not self._reader.has_more(step.accepted) or is_full:
@@ -156,9 +158,16 @@ class Intake:
             if not self.lag:
                 self._trouble.clear()
 
-    @property
-    def _log_room(self) -> int | None:
-        return self._context.limits.rooms.get(self._context.config.topic_names().log)
+    def _decode(self, messages: list[Message]) -> Step:
+        room = self._context.limits.rooms.get(self._context.config.topic_names().log)
+        while True:
+            with self._decoding():
+                step = self._blocks.decode(messages, room)
+            try:
+                if not self._sampler.inform(self._blocks.decoder):
+                    return step
+            except UserError as error:
+                raise KafkaException(KafkaError(KafkaError._TRANSPORT, str(error))) from error
 
     def _take(self, consumer: Consumer, timeout: float, just_one: bool) -> list[Message]:
         return self._reader.take(consumer, timeout, just_one)

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 
+from driftmill.records.formats import ALL_ZEEK_LOGS, ZEEK_KINDS
 from driftmill.runtime.blocks import Step
 from driftmill.runtime.data_warnings import DataWarnings
 
@@ -11,8 +12,7 @@ _RAISED, _CLEARED = 0.5, 0.4
 _TEXTS = {
     "refused": "most recent messages on {topic} are dead letters, mostly `{word}`; "
     "the `detail` header on the dead-letters topic says why",
-    "passed": "most recent messages on {topic} are passed over, mostly `{word}`; "
-    "if you want those, see `fields.format` and `fields.record`",
+    "passed": "most recent messages on {topic} are passed over, mostly `{word}`; if you want those, {way}",
     "empty": "most recent records on {topic} have no usable field, so their predictions mean nothing; "
     "`driftmill inspect --topic {topic}` shows how they are read",
 }
@@ -45,7 +45,13 @@ class IntakeWarnings:
         share, key = words.total() / self._sum.total(), f"{fate}/{self._topic}"
         if share > _RAISED and fate not in self._raised:
             self._raised.add(fate)
-            self._warnings.hold(key, _TEXTS[fate].format(topic=self._topic, word=words.most_common(1)[0][0]))
+            word = words.most_common(1)[0][0]
+            way = (
+                f'set `fields.format` to "{word}", or to "{ALL_ZEEK_LOGS}" for every log'
+                if word in ZEEK_KINDS
+                else "see `fields.format` and `fields.record`"
+            )
+            self._warnings.hold(key, _TEXTS[fate].format(topic=self._topic, word=word, way=way))
         elif share < _CLEARED and fate in self._raised:
             self._raised.remove(fate)
             self._warnings.drop(key)

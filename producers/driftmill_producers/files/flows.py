@@ -8,18 +8,18 @@ import numpy as np
 
 from driftmill.config import Fields
 from driftmill.records.columns import table_columns
-from driftmill.records.formats import ZEEK_KINDS
+from driftmill.records.formats import ALL_ZEEK_LOGS, ZEEK_KINDS
 from driftmill.records.other_events import other_kinds, telling_fields
 from driftmill.records.roles import assign_roles
 from driftmill.rows import is_present
 from driftmill_producers.files.reading import Block
 
 
-def for_single_log(first: Block, fields: Fields) -> Fields:
-    """A file that starts as one other log of Zeek's, such as dns.log, was opened for that log's sake."""
+def for_other_logs(first: Block, fields: Fields) -> Fields:
+    """A file that starts with Zeek's other logs alone, such as dns.log, was opened for their sake."""
     kinds = _kinds(first, fields) if fields.format in ("auto", "zeek") else None
-    if kinds is not None and len(found := set(kinds.tolist())) == 1 and found <= ZEEK_KINDS.keys():
-        return msgspec.structs.replace(fields, format=found.pop())
+    if kinds is not None and (found := set(kinds.tolist())) <= ZEEK_KINDS.keys():
+        return msgspec.structs.replace(fields, format=found.pop() if len(found) == 1 else ALL_ZEEK_LOGS)
     return fields
 
 
