@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 .PHONY: demo install test lint chaos bench reproduce
 
 demo: install
-	$(BIN)/driftmill demo
+	$(BIN)/driftmill demo $(if $(KEEP),--keep)
 
 install: .venv/.installed
 

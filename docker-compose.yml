@@ -75,6 +75,26 @@ services:
       worker: { condition: service_healthy }
     logging: *logging
 
+  # In a container it must listen on every address, which takes a token. Unless you set one,
+  # `docker compose logs console` shows a link with a new one.
+  console:
+    <<: *driftmill
+    command: serve --config /etc/driftmill/driftmill.toml --host 0.0.0.0 --port 8470 --new-token
+    environment:
+      DRIFTMILL_BROKER: kafka:19092
+      DRIFTMILL_CONSOLE_TOKEN: ${DRIFTMILL_CONSOLE_TOKEN:-}
+    ports: ["127.0.0.1:8470:8470"]
+    volumes: [*pipeline-file, "kernels:/var/cache/driftmill"]
+    depends_on:
+      kafka: { condition: service_healthy }
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8470/healthz')"]
+      interval: 10s
+      timeout: 5s
+      start_period: 60s
+    restart: unless-stopped
+    logging: *logging
+
   prometheus:
     image: prom/prometheus:v3.5.0
     command:

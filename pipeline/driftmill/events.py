@@ -222,6 +222,8 @@ class Status(Struct, kw_only=True):
     """The operator that decides on this partition, if the pipeline has one."""
     against_champion: Comparison | None = None
     """Only in the first partition's status, which speaks for all."""
+    operators: list[str] = field(default_factory=list)
+    """All that its worker runs, in the config's order."""
 
     def __post_init__(self) -> None:
         # Version 0.1 named no task, and only its clusterers took no labels.

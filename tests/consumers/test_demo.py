@@ -3,9 +3,11 @@ import gzip
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+import urllib.request
 from itertools import takewhile
 
 import psutil
@@ -34,10 +36,27 @@ def scratch(tmp_path):
     assert not list(path.iterdir())
 
 
-def test_it_plays_the_sample_on_a_kafka_of_its_own(broker, scratch):
-    done = driftmill("demo", "--rows", 1200, "--json", env=scratch, timeout=COLD_START)
-    assert done.returncode == 0, done.stderr
-    result = json.loads(done.stdout)
+def ask(console, route):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"{console}api/{route}", timeout=60) as response:
+        return json.load(response)
+
+
+def test_it_plays_the_sample_on_a_kafka_of_its_own_and_keeps_it_running(broker, scratch):
+    command = [sys.executable, "-m", "driftmill", "demo", "--rows=1200", "--keep", "--json"]
+    with subprocess.Popen(
+        command, env=scratch, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as demo:
+        try:
+            said = "".join(takewhile(lambda line: "Ctrl-C" not in line, demo.stderr))
+            addresses = re.findall(r"is at (http\S+)", said)
+            assert len(addresses) == 3, said
+            wait_until(lambda: ask(addresses[0], "overview")["operators"][0]["counts"]["predictions"] > 1200)
+            assert ask(addresses[2], "alerts")["open"]
+        finally:
+            demo.send_signal(signal.SIGINT)
+        result = json.loads(demo.communicate(timeout=60)[0])
+    assert demo.returncode == 0
     assert (result["broker"], result["records"], result["staged_change"]) == ("kafka", 1200, None)
     assert tuple(result["operators"]) == LEARNERS
     for operator in result["operators"].values():
@@ -45,7 +64,7 @@ def test_it_plays_the_sample_on_a_kafka_of_its_own(broker, scratch):
         assert 100 < operator["labels_used"] <= 700
         assert 0.2 < operator["accuracy"] < 1
     assert "10.0.0.13" in [alert["entity"] for alert in result["alerts"]]
-    assert "jitter of the gaps" in done.stderr
+    assert "jitter of the gaps" in said
 
 
 def test_without_java_it_says_so_and_plays_a_users_file_in_memory(scratch, tmp_path):
@@ -73,7 +92,7 @@ def test_stopped_midway_it_leaves_no_process_file_or_topic(config, scratch):
         try:
             said = "".join(takewhile(lambda line: not line.startswith("Playing"), demo.stdout))
             family = psutil.Process(demo.pid).children
-            wait_until(lambda: len(family(recursive=True)) >= 4, "the replay")
+            wait_until(lambda: len(family(recursive=True)) >= 6, "the replay")
             children, topics = family(recursive=True), demo_topics() - before
         finally:
             demo.send_signal(signal.SIGTERM)

@@ -1,23 +1,19 @@
 import pytest
 from msgspec.structs import replace
-from playwright.sync_api import sync_playwright
 
 from driftmill.config import OperatorConfig
 from driftmill.errors import UserError
 from driftmill.operator import Operator
 from driftmill_consumers.report import write_report
+from tests.browsing import chromium
 from tests.consumers.samples import AWKWARD_CLASSES, IMAGE, SCRIPT, drift, history
 from tests.pipeline import driftmill, send
-from tests.programs import program
-
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture

@@ -19,11 +19,12 @@ _NEXT = "Next: `driftmill demo --data FILE` plays your own file, and `driftmill 
     metavar="HOST:PORT|memory",
     help="Your Kafka, or an in-memory one [default: start Apache Kafka].",
 )
+@click.option("--keep", is_flag=True, help="Go on running until Ctrl-C, to try the console.")
 @json_option
-def demo(data: str | None, rows: int | None, broker: str | None, as_json: bool) -> None:
+def demo(data: str | None, rows: int | None, broker: str | None, keep: bool, as_json: bool) -> None:
     """Watch a whole pipeline learn, and another raise alerts, in about a minute.
 
-    Starts a broker, workers and replays, and removes them all at the end.
+    Starts a broker, workers, replays and the web console, and removes them all at the end.
     """
     stop_at_once()
     try:
@@ -31,7 +32,7 @@ def demo(data: str | None, rows: int | None, broker: str | None, as_json: bool) 
         from driftmill_consumers.demo.screen import Screen
 
         with Screen(on_stderr=as_json) as screen:
-            result = run_demo(data, rows or _MOST_ROWS, broker, screen)
+            result = run_demo(data, rows or _MOST_ROWS, broker, screen, keep)
     except KeyboardInterrupt:
         click.echo("Stopped.", err=True)
     else:

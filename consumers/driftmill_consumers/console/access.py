@@ -17,7 +17,9 @@ class Access:
         """`host` is the address to listen on, and `names` are others under which it is reached."""
         self._names = {name.lower() for name in names}
         if token is None and not _is_loopback(host):
-            raise UserError(f"others could reach {host or 'every address'}, so it needs a token: {_GIVE_A_TOKEN}")
+            raise UserError(
+                f"others could reach {host or 'every address'}, so it needs a token: {_GIVE_A_TOKEN}"
+            )
         if token is None and self._names:
             raise UserError(f"--allow-host lets others in, so it needs a token: {_GIVE_A_TOKEN}")
         if token is not None and not _TOKEN.fullmatch(token):

@@ -69,7 +69,9 @@ def find_predictions(config: Config, row_id: str, operators: Collection[str]) ->
     return found
 
 
-def typical_unlabelled(config: Config, operator: str, partition: int, cluster: int, operators: int) -> list[str]:
+def typical_unlabelled(
+    config: Config, operator: str, partition: int, cluster: int, operators: int
+) -> list[str]:
     """Ids of a cluster's recent records that have no label, those that fit it best first."""
     partitions = _partitions(config, config.topic_names().log)
     unlabelled = {
@@ -82,7 +84,9 @@ def typical_unlabelled(config: Config, operator: str, partition: int, cluster: i
         if prediction.operator == operator and (row_id := as_text(prediction.id)) in unlabelled:
             newest.setdefault(row_id, prediction)
     # A record that resembles no cluster has the nearest one's number, with no confidence.
-    members = [row_id for row_id, each in newest.items() if each.prediction == cluster and each.confidence > 0]
+    members = [
+        row_id for row_id, each in newest.items() if each.prediction == cluster and each.confidence > 0
+    ]
     return sorted(members, key=lambda row_id: -newest[row_id].confidence)
 
 

@@ -76,7 +76,10 @@ class Reviews:
 
     def _produce(self, topic: str, messages: Iterable[tuple[str, Any]]) -> None:
         errors: list[KafkaError | None] = []
-        settings = {"message.timeout.ms": int(1000 * REACH_SECONDS), "on_delivery": lambda e, _: errors.append(e)}
+        settings = {
+            "message.timeout.ms": int(1000 * REACH_SECONDS),
+            "on_delivery": lambda e, _: errors.append(e),
+        }
         producer = Producer(producer_settings(self._config) | settings)
         for key, value in messages:
             producer.produce(topic, msgspec.json.encode(value), key.encode())

@@ -13,7 +13,7 @@ _REFRESH_SECONDS = 1.0
 
 
 class ServedModels(Background):
-    """Only a model that has been asked for is loaded. While Kafka is away, the loaded ones go on answering."""
+    """A model is loaded once it has been asked for. While Kafka is away, those go on answering."""
 
     def __init__(self, config: Config) -> None:
         self.stored: list[str] = []

@@ -18,7 +18,17 @@ from starlette.exceptions import HTTPException
 from driftmill.config import Config
 from driftmill.errors import UserError
 from driftmill_consumers.console.access import Access
-from driftmill_consumers.console.api import alerts, clusters, dead_letters, label, models, overview, predict, records, rules
+from driftmill_consumers.console.api import (
+    alerts,
+    clusters,
+    dead_letters,
+    label,
+    models,
+    overview,
+    predict,
+    records,
+    rules,
+)
 from driftmill_consumers.console.gate import Gate
 from driftmill_consumers.console.pipeline import Pipeline
 from driftmill_consumers.console.replies import failure, reply
@@ -34,7 +44,9 @@ def listen(host: str, port: int) -> socket.socket:
         # With its protocol named, asyncio sends small replies at once.
         return socket.socket(family, kind, protocol, socket.create_server(address, family=family).detach())
     except (OSError, UnicodeError) as error:
-        raise UserError(f"cannot listen on {host}, port {port}: {error}; choose another with --port") from error
+        raise UserError(
+            f"cannot listen on {host}, port {port}: {error}; choose another with --port"
+        ) from error
 
 
 def address_of(listener: socket.socket) -> str:
@@ -103,7 +115,7 @@ def _create_app(config: Config, announce: Callable[[], None]) -> FastAPI:
 
 
 async def _explain(request: Request, error: Exception) -> Response:
-    """A route raises `HTTPException` for a fault of the request, so any other is Kafka's or the pipeline's."""
+    """A route raises `HTTPException` for a fault of the request. Any other is Kafka's or the workers'."""
     if isinstance(error, HTTPException):
         return failure(error.status_code, error.detail)
     if isinstance(error, RequestValidationError):

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from driftmill.config import DEFAULT_CHUNK, Config
-from driftmill_consumers.demo.alerting import TITLE, alerting
+from driftmill_consumers.demo.alerting import TITLE, alerting, flows_console
 from driftmill_consumers.demo.brokers import KAFKA, MEMORY, MEMORY_PARTITIONS, demo_broker
 from driftmill_consumers.demo.children import Child
 from driftmill_consumers.demo.marking import Marks
@@ -28,13 +28,16 @@ LEARNERS = ("auto", "randpg", "hypernetwork")
 """The first one asks for labels."""
 _RATE_BY_ROWS = {100: 10, 2000: 200, 6000: 200, 150_000: 5000}
 """Rows a second, interpolated: 10 s for a short stream, so that labels return in time, and 30 s for most."""
+_KEPT_RATE = 20
 _LEAD_SECONDS = 0.8
 _LEAD_BYTES = 1_000_000
 """Far below the 5 MiB of a partition that the in-memory broker keeps, so that nothing unread is evicted."""
 _BROKER_NAMES = {KAFKA: "on Apache Kafka", MEMORY: "in memory"}
 
 
-def run_demo(data: str | None, rows: int, broker: str | None, screen: Screen) -> dict[str, Any]:
+def run_demo(
+    data: str | None, rows: int, broker: str | None, screen: Screen, keep: bool = False
+) -> dict[str, Any]:
     with contextlib.ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="driftmill-demo-")))
         stream = sample_stream(directory, rows) if data is None else file_stream(data, rows)
@@ -47,10 +50,13 @@ def run_demo(data: str | None, rows: int, broker: str | None, screen: Screen) ->
         # A short stream needs a larger share to have anything to learn from.
         budget = round(min(max(1000 / len(stream), 0.1), 0.5), 2)
         settings = directory / "demo.toml"
-        settings.write_text(_settings(config, kind, budget), encoding="utf-8")
+        settings.write_text(_settings(config, kind, budget, keep), encoding="utf-8")
         worker = stack.enter_context(Child(directory, "run", settings))
+        console = stack.enter_context(Child(directory, "serve", f"--config={settings}", "--port=0"))
         await_alerts = stack.enter_context(alerting(directory, config)) if data is None else list
         worker.await_readiness()
+        lasting = "" if keep else " while the demo runs; --keep leaves it running"
+        screen.say(f"The console is at {console.await_address()}{lasting}")
 
         screen.waiting(f"Playing {len(stream):,} records")
         options = [f"--config={settings}", "--labels=requested", f"--limit={len(stream)}", *_pace(stream)]
@@ -61,7 +67,27 @@ def run_demo(data: str | None, rows: int, broker: str | None, screen: Screen) ->
         alerts = await_alerts()
         screen.finish(scene)
         screen.list_alerts(TITLE, alerts)
+        if keep:
+            screen.say(f"\nThe console is at {console.await_address()}")
+            if data is None:
+                console = stack.enter_context(flows_console(directory, config))
+                screen.say(f"That of the flows is at {console.await_address()}")
+            _keep_playing(directory, settings, stream, worker, screen)
     return _result(scene, kind) | {"alerts": msgspec.to_builtins(alerts)}
+
+
+def _keep_playing(directory: Path, settings: Path, stream: Stream, worker: Child, screen: Screen) -> None:
+    """Until Ctrl-C, and with no labels, so that the requests are left for a person."""
+    options = f"--config={settings}", "--labels=none", "--loop", f"--rate={_KEPT_RATE}"
+    with (
+        Child(directory, "replay", *options, "--", stream.path) as replay,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
+        screen.say(
+            "Records keep coming, and the label requests are now yours to answer. Ctrl-C ends the demo."
+        )
+        while worker.is_running() and replay.is_running():
+            time.sleep(0.5)
 
 
 @contextlib.contextmanager
@@ -84,11 +110,12 @@ def _compiling(directory: Path, screen: Screen) -> Iterator[None]:
         compiled.touch()
 
 
-def _settings(config: Config, kind: str, budget: float) -> str:
+def _settings(config: Config, kind: str, budget: float, keep: bool) -> str:
     # However many partitions share the rows, labels are requested equally often.
     chunk = DEFAULT_CHUNK // (MEMORY_PARTITIONS if kind == MEMORY else 1)
     lines = [f"broker = {json.dumps(config.broker)}", f'name = "{config.name}"', f"chunk = {chunk}"]
     lines += ["metrics.port = 0"]
+    lines += [f'champion = "{LEARNERS[0]}"'] if keep else []
     for learner in LEARNERS:
         lines += ["[[operators]]", f'learner = "{learner}"']
         lines += [f"label_budget = {budget}"] if learner == LEARNERS[0] else []

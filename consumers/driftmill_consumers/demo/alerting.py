@@ -25,8 +25,7 @@ _SETTLE_SECONDS = 1.0
 @contextlib.contextmanager
 def alerting(directory: Path, config: Config) -> Iterator[Callable[[], list[Alert]]]:
     """Yields a function that waits for the pipeline's alerts."""
-    # Under the demo's name, so that its topics are removed with the others.
-    config, directory = replace(config, name=f"{config.name}.flows"), directory / "flows"
+    directory, config = _own(directory, config)
     directory.mkdir()
     address = f"--broker={config.broker}", f"--name={config.name}"
     with (
@@ -36,6 +35,16 @@ def alerting(directory: Path, config: Config) -> Iterator[Callable[[], list[Aler
         Child(directory, "replay", "traffic", *address, "--labels=none", f"--limit={FLOWS}") as replay,
     ):
         yield partial(_await_alerts, config, worker, replay)
+
+
+def flows_console(directory: Path, config: Config) -> Child:
+    directory, config = _own(directory, config)
+    return Child(directory, "serve", f"--broker={config.broker}", f"--name={config.name}", "--port=0")
+
+
+def _own(directory: Path, config: Config) -> tuple[Path, Config]:
+    """Under the demo's name, so that its topics are removed with the others."""
+    return directory / "flows", replace(config, name=f"{config.name}.flows")
 
 
 def _await_alerts(config: Config, worker: Child, replay: Child) -> list[Alert]:

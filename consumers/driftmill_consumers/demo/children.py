@@ -62,6 +62,15 @@ class Child:
                 raise UserError(f"the worker was not ready in {PATIENCE_SECONDS:.0f} s")
             time.sleep(0.1)
 
+    def await_address(self) -> str:
+        """For a console: returns once it listens."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (found := re.search(r"is at (http\S+)\n", self._output())):
+            if not self.is_running() or time.monotonic() > deadline:
+                raise UserError("the console did not start")
+            time.sleep(0.1)
+        return found[1]
+
     def _is_ready(self) -> bool:
         if not (self.is_running() and (found := re.search(r":(\d+)/metrics", self._output()))):
             return False

@@ -102,6 +102,10 @@ def make_card(request: LabelRequest, menu: Menu, waiting: int) -> Card:
     )
 
 
+def readable_fields(record: dict[str, Any]) -> dict[str, str]:
+    return {name: readable(name, value) for name, value in _flatten(record, "")}
+
+
 def readable(name: str, value: Any) -> str:
     if type(value) not in (int, float):
         return _exact(value)

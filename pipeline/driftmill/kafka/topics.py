@@ -23,7 +23,8 @@ _SETTINGS = {
         "min.cleanable.dirty.ratio": "0.1",
     },
     "status": _KEEP_A_DAY,
-    "label_claims": _KEEP_A_DAY,
+    # The classes' keys are kept there too.
+    "label_claims": {"retention.ms": str(90 * 24 * 3600 * 1000)},
     "reviews": {"cleanup.policy": "compact"},
     "outcomes": {"retention.ms": str(365 * 24 * 3600 * 1000)},
 }

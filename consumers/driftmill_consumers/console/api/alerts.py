@@ -52,7 +52,9 @@ def alert_rows(pipeline: LivePipeline, key: Annotated[str, Query(alias="alert")]
     """The oddest records of an alert, as far as they are recent."""
     ids = texts(_find(pipeline, key).ids)
     found = find_records(pipeline.config, ids)
-    return reply({"rows": [found[each].shown() for each in ids if each in found], "older": len(ids) - len(found)})
+    return reply(
+        {"rows": [found[each].shown() for each in ids if each in found], "older": len(ids) - len(found)}
+    )
 
 
 @router.post("/alerts/verdict")
@@ -64,7 +66,9 @@ def give_verdict(pipeline: LivePipeline, body: Verdict) -> Response:
         return reply({"review": pipeline.feed.reviews.send(review)})
     normal = _normal_labels(pipeline, alert.operator)
     if body.verdict == "confirmed" and not normal.are_anomalies(np.array([body.label], object))[0]:
-        raise HTTPException(422, f"to this model {body.label!r} means that nothing is wrong; name it otherwise")
+        raise HTTPException(
+            422, f"to this model {body.label!r} means that nothing is wrong; name it otherwise"
+        )
     review.verdict, review.label = body.verdict, body.label if body.verdict == "confirmed" else normal.example
     found = find_records(pipeline.config, ids := texts(alert.ids))
     # A label that was given to one record alone stands.
@@ -88,7 +92,9 @@ def _find(pipeline: Pipeline, key: str) -> Alert:
 
 
 def _describe(alert: Alert) -> dict[str, Any]:
-    facts = {name: getattr(alert, name) for name in ("alert", "operator", "entity", "count", "score", "urgent")}
+    facts = {
+        name: getattr(alert, name) for name in ("alert", "operator", "entity", "count", "score", "urgent")
+    }
     words = {"headline": headline(alert), "span": span(alert), "reasons": reason_lines(alert.because)}
     return facts | words | {"ids": texts(alert.ids)}
 

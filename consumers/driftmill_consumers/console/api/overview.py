@@ -63,7 +63,8 @@ def overview(pipeline: AnyPipeline) -> Response:
             "champion": feed.champion or None,
             "note": ESTIMATE_NOTE,
             "operators": [
-                figures(summary) | {"rate": _rate(summary), "course": _course(summary)} for summary in summaries
+                figures(summary) | {"rate": _rate(summary), "course": _course(summary)}
+                for summary in summaries
             ],
             "events": [_event(event, by_name[event.operator]) for event in listed],
         }

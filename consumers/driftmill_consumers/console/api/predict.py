@@ -39,7 +39,10 @@ _ANSWER = {
 DESCRIPTION = {
     "requestBody": {"required": True, "content": {"application/json": {"schema": _BODY}}},
     "responses": {
-        "200": {"description": "One prediction a record.", "content": {"application/json": {"schema": _ANSWER}}},
+        "200": {
+            "description": "One prediction a record.",
+            "content": {"application/json": {"schema": _ANSWER}},
+        },
         "400": {"description": "The body is not JSON."},
         "404": {"description": "The pipeline has no such operator."},
         "413": {"description": f"Over {MOST_BODY_BYTES:,} bytes or {MOST_RECORDS:,} records."},
@@ -47,7 +50,6 @@ DESCRIPTION = {
         "503": {"description": "No trained model is stored yet, or Kafka is away and none is loaded."},
     },
 }
-
 
 
 async def predict(request: Request) -> Response:
@@ -104,7 +106,9 @@ def _load_and_answer(pipeline: Pipeline, body: dict[str, Any]) -> Response:
         pipeline.feed.require_kafka()
         pipeline.models.require_kafka()
     if not (known := _operators(pipeline)):
-        raise HTTPException(503, "no model is stored yet; start a worker with `driftmill run`, and send records")
+        raise HTTPException(
+            503, "no model is stored yet; start a worker with `driftmill run`, and send records"
+        )
     if (name := body.get("operator") or _default_operator(pipeline)) not in known:
         raise HTTPException(404, f"the pipeline has no operator {name[:100]!r}, only {', '.join(known)}")
     try:
@@ -120,7 +124,8 @@ def _answer(stored: StoredModel, body: dict[str, Any]) -> Response:
     if not stored.predictor.model.is_fitted:
         remedy = "labels" if stored.predictor.task.needs_labels else "records"
         raise HTTPException(
-            503, f"the stored model of {stored.operator} has learned nothing yet; send {remedy}, and ask again"
+            503,
+            f"the stored model of {stored.operator} has learned nothing yet; send {remedy}, and ask again",
         )
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         try:

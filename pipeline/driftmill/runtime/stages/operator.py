@@ -42,6 +42,7 @@ class OperatorStage(Stage):
         self.status_notes: list[Callable[[Status], None]] = []
         """By which later stages add to its status."""
         self._history = ModelHistory(context, operator, partition)
+        self._all_operators = [each.name for each in context.config.resolved_operators()]
         self._is_live = False
         self._lag = 0
         self._status_due = 0.0
@@ -113,6 +114,7 @@ class OperatorStage(Stage):
     def report(self, writes: Writes, final: bool) -> Status | None:
         status = self.fold.status()
         status.lag, status.warnings = self._lag, self.context.warnings.texts
+        status.operators = self._all_operators
         for note in self.status_notes:
             note(status)
         writes.after_commit.append(partial(self.context.telemetry.observe_status, status, self._reported))
