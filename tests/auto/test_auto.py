@@ -93,3 +93,29 @@ def test_a_thousand_classes_are_learned_in_a_modest_state():
     model = Auto().fit(x[:3000], y[:3000])
     assert model.score(x[3000:], y[3000:]) > 0.9
     assert len(state.dumps(model)) < 10e6
+
+
+def checkerboard(count, seed=0):
+    x = np.random.default_rng(seed).random((count, 3))
+    return x, np.floor(9 * x[:, :2]).sum(axis=1).astype(int) % 2
+
+
+def streamed(model, x, y):
+    for start in range(0, len(y), 250):
+        model.partial_fit(x[start : start + 250], y[start : start + 250])
+    return model
+
+
+def test_it_goes_on_improving_on_a_steady_stream_in_a_bounded_window():
+    (x, y), test = checkerboard(36_000), checkerboard(4000, seed=1)
+    early = (model := streamed(Auto(), x[:6000], y[:6000])).score(*test)
+    late = streamed(model, x[6000:], y[6000:]).score(*test)
+    assert 1 - late < 0.6 * (1 - early)
+    assert 15_000 < model.window_.count < 24_000
+
+
+def test_the_window_does_not_grow_while_the_boundary_moves():
+    x = np.random.default_rng(0).normal(size=(12_000, 2))
+    angle = np.arange(len(x)) / 6000
+    model = streamed(Auto(), x, x[:, 0] * np.cos(angle) > x[:, 1] * np.sin(angle))
+    assert model.window_.size == 5000

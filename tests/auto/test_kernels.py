@@ -62,7 +62,9 @@ def grown(request):
     window = Window(x[:100], y[:100], 600)
     forest = Forest(window, CLASSES, np.random.default_rng(0))
     for start in range(100, len(x), 75):
-        if (kept := window.append(x[start : start + 75], y[start : start + 75])) is not None:
+        if (
+            kept := window.append(x[start : start + 75], y[start : start + 75], forest.relevance)
+        ) is not None:
             forest.renumber(kept, window)
         forest.learn(x[start : start + 75], window, CLASSES)
     assert window.count < 1500

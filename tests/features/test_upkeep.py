@@ -92,7 +92,8 @@ def test_refits_that_do_not_help_grow_rare():
 
 def test_spares_match_a_plain_count():
     classes = np.random.default_rng(0).geometric(0.6, 3000) - 2
-    expected = [row >= 2000 or np.sum(classes[row:] == classes[row]) <= 50 for row in range(3000)]
+    share = min(250, 1000 // len(set(classes)))
+    expected = [row >= 2000 or np.sum(classes[row:] == classes[row]) <= share for row in range(3000)]
     assert newest_with_spares(classes, 1000).tolist() == expected
 
 

@@ -1,18 +1,26 @@
 """A positive class: its scores, and the threshold for a wanted precision, recall or share."""
 
+import json
+
 import msgspec
 import numpy as np
 import pytest
+from click.testing import CliRunner
+from rich.console import Console
 from sklearn.metrics import average_precision_score, precision_score, roc_auc_score
 
 from driftmill import state
+from driftmill.cli.run import _configure
 from driftmill.config import OperatorConfig, parse_config
 from driftmill.entries import Labelled, Records
 from driftmill.errors import UserError
 from driftmill.offline import play
 from driftmill.operator import Operator
 from driftmill.rows import Batch, Rows
+from driftmill.telemetry.metrics import Telemetry
 from driftmill_consumers.summary import summarise
+from driftmill_consumers.watching import view
+from driftmill_producers.commands.evaluate import evaluate
 
 
 def payments(count, gap=2.5, share=0.04):
@@ -109,3 +117,39 @@ def test_partitions_add_up():
 def test_a_wrong_wish_is_refused(keys, message):
     with pytest.raises(UserError, match=message):
         parse_config({"operators": [keys]})
+
+
+def test_the_metrics_hold_the_scores():
+    status, telemetry = played(payments(600), want_precision=0.99)[0].status(), Telemetry(["elm"])
+    telemetry.observe_status(status, status)
+    place = {"operator": "elm", "partition": "0"}
+    assert telemetry.registry.get_sample_value("driftmill_positive_roc_auc", place) == status.positive.roc_auc
+    assert telemetry.registry.get_sample_value("driftmill_positive_shortfall", place) == 1
+
+
+def test_watch_shows_the_scores_and_the_shortfall():
+    status = played(payments(600, gap=0.3), want_precision=0.99)[0].status()
+    console = Console(width=200, record=True)
+    console.print(view("p", [summarise([status])], [], 0.0, 200, 40))
+    shown = console.export_text()
+    assert f"ROC AUC {status.positive.roc_auc:.3f}" in shown
+    assert status.positive.shortfall in shown
+
+
+def test_evaluate_reports_the_class(tmp_path):
+    batch = payments(1000)
+    lines = [f"{row[0]},{label}" for row, label in zip(batch.rows.numbers, batch.labels, strict=True)]
+    (path := tmp_path / "payments.csv").write_text("\n".join(["amount,label", *lines]))
+    arguments = [str(path), "--learner", "elm", "--json", "--positive"]
+    right, typo = (
+        json.loads(CliRunner().invoke(evaluate, [*arguments, c]).stdout) for c in ("fraud", "Fraud")
+    )
+    assert min(right["roc_auc"], 2 * right["average_precision"], 2 * right["precision"]) > 0.85
+    assert typo["roc_auc"] is None
+    assert any("no label has been 'Fraud'" in warning for warning in typo["warnings"])
+
+
+def test_a_wish_on_the_command_line_replaces_the_file_s(tmp_path):
+    (path := tmp_path / "pipeline.toml").write_text("[[operators]]\npositive = 1\nwant_recall = 0.9\n")
+    (operator,) = _configure(path, (), None, None, None, want_share=0.01).operators
+    assert (operator.positive, operator.wishes) == (1, {"share": 0.01})

@@ -26,6 +26,8 @@ _SHARP_RISE = 0.15
 _TEST_LABELS = 500
 _LEAD = 1.5
 """Standard errors by which the rival must lead to take over."""
+_WARY_LEAD = 2.5
+"""The same, to make a model forget that would soon recover by itself."""
 _ROUT = 3.0
 """Standard errors by which it must trail for the test to end early."""
 _LEAST_KEPT = 10
@@ -92,7 +94,8 @@ class Adaptation(Stateful, stored_as="adaptation", version=2):
             rival.forget(max(rise.labels, _LEAST_KEPT))
         self.test = ShadowTest(rival, "model-recalled" if has_won else "model-forgot")
         self._trim_archive()
-        return self.test.swap(model) if has_won or _is_ruin(rise) else (model, [])
+        cannot_wait = _is_ruin(rise) and not model.learner.has_short_memories
+        return self.test.swap(model) if has_won or cannot_wait else (model, [])
 
     def compare(self, task: Task, model: Model, labelled: LabelledBatch) -> tuple[Model, list[Notice]]:
         """Has the rival predict and learn labelled rows that the model has just predicted and learned."""
@@ -106,7 +109,8 @@ class Adaptation(Stateful, stored_as="adaptation", version=2):
         lead = (test.wins - test.losses) / np.sqrt(test.wins + test.losses + 1)
         if lead < -_ROUT or test.labels >= _TEST_LABELS:
             self.test = None
-        return test.swap(model) if lead > _LEAD else (model, [])
+        needed = _WARY_LEAD if test.action and model.learner.has_short_memories else _LEAD
+        return test.swap(model) if lead > needed else (model, [])
 
     def end_test(self) -> None:
         """Labels that are out of order cannot say which model suits the present."""

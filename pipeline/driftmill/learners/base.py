@@ -30,6 +30,8 @@ class Learner(BaseEstimator, Stateful):
 
     task_name: ClassVar[str]
     own_label_policy: ClassVar[str | None] = None
+    has_short_memories: ClassVar[bool] = False
+    """Whether it recovers from a burst by itself, so that it need never forget before that proves better."""
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
     _array_model: Model
     """Only for the array API. An operator holds its model itself."""

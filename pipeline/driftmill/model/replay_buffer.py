@@ -11,7 +11,7 @@ from driftmill.state import Stateful
 _MAX_CELLS = 4_000_000
 _LEAST_ROWS = 500
 _MAX_PARTS = 256
-_SPARES = 50
+_SPARES = 250
 _CROWDED_OUT = 0.25
 """Of its usual share of the rows. A class that has fallen so low shows too little to be learned afresh."""
 _CROWDED_SPARES = 20

@@ -23,6 +23,14 @@ from driftmill.telemetry.server import Probe, TelemetryServer, listen
 IntakeTopic = Literal["records", "labels"]
 LabelOutcome = Literal["joined", "early", "repeated", "conflicting", "unmatched", "corrected"]
 _PREFIX = "driftmill"
+_POSITIVE = {
+    "precision": "Of the scored rows predicted as the positive class, the share that were.",
+    "recall": "Of the scored rows of the positive class, the share predicted as it.",
+    "roc_auc": "ROC AUC of the positive class's probability.",
+    "average_precision": "Average precision of the positive class's probability.",
+    "threshold": "The probability from which the positive class is predicted.",
+    "shortfall": "1 while the positive class is unknown, or what is wanted of it is not given.",
+}
 
 
 class Telemetry:
@@ -79,6 +87,7 @@ class Telemetry:
             for name, text in MEASURES.items()
         }
         self._champion = self._gauge("champion", "1 for the champion and 0 for the others, if there is one.")
+        self._positive = {name: self._gauge(f"positive_{name}", text) for name, text in _POSITIVE.items()}
         self._failed = self._gauge("operator_failed", "1 where an error has stopped the operator.")
         self._pending_rows = self._gauge("pending_rows", "Rows that the joiner keeps for a late label.")
         self._snapshot_size = self._gauge("snapshot_size_bytes", "Size of the last snapshot.")
@@ -114,6 +123,11 @@ class Telemetry:
             self._champion.labels(*place).set(status.champion == status.operator)
         if status.clusters is not None:
             self._clusters.labels(*place).set(status.clusters)
+        if status.positive:
+            for name, gauge in self._positive.items():
+                value = getattr(status.positive, name)
+                value = value is not None if name == "shortfall" else value
+                gauge.labels(*place).set(float("nan") if value is None else value)
 
     def forget(self, operator: str, partition: int) -> None:
         """Drops the gauges of a partition that this worker no longer holds."""

@@ -1,5 +1,7 @@
 """The default classifier."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -10,6 +12,7 @@ from driftmill.learners.auto import neighbours
 from driftmill.learners.auto.forest import Forest
 from driftmill.learners.auto.gaussians import Gaussians
 from driftmill.learners.auto.network import PlaneExperts
+from driftmill.learners.auto.perceptron import Perceptron
 from driftmill.learners.auto.window import Window
 from driftmill.learners.precise import PreciseClassifier
 from driftmill.model.encoder import Encoder
@@ -31,7 +34,7 @@ EXPERTS = {
     "classes, 3000 rows": 0.0,
     "gaussians": 0.2,
     "ridge": 0.15,
-    "linear tracker": 0.05,
+    "perceptron": 0.15,
     "plane tracker": 0.05,
 }
 """Each expert's weight before any label. The first eight give votes and the rest log-odds."""
@@ -61,13 +64,19 @@ class Auto(PreciseClassifier, stored_as="auto", version=2):
         "random_state": [Interval(Integral, 0, None, closed="left"), None],
     }
 
+    has_short_memories = True
+    _heir: Perceptron | None = None
+
     def __init__(self, balanced: bool = False, random_state: int | None = 0) -> None:
         self.balanced = balanced
         self.random_state = random_state
 
     def expert_weights(self) -> dict[str, float]:
         """How much each expert counts at present."""
-        return dict(zip([*EXPERTS, _SPARSE], self.pool_.weights.tolist(), strict=False))
+        weights = dict(zip([*EXPERTS, _SPARSE], self.pool_.weights.tolist(), strict=False))
+        if hasattr(self, "planes_") and self.planes_.perceptron is None:
+            return weights | {"linear tracker": weights["perceptron"], "perceptron": 0.0}
+        return weights | {"linear tracker": 0.0}
 
     def rebuild(self, x: np.ndarray, y: np.ndarray) -> None:
         if hasattr(self, "window_") or len(x) < _LEAST_TABLE:
@@ -138,20 +147,37 @@ class Auto(PreciseClassifier, stored_as="auto", version=2):
         # Here and not in `update`, because the weights outlive a change of encoding.
         if inference.work.size:
             self._weigh_experts(inference.work, y)
-        super().learn_labelled(model, rows, y, inference)
+        with self._keeping_perceptron():
+            super().learn_labelled(model, rows, y, inference)
+
+    def forget_labelled(self, model: Model, keep: int) -> None:
+        with self._keeping_perceptron() if keep < self.window_.count else nullcontext():
+            super().forget_labelled(model, keep)
+
+    @contextmanager
+    def _keeping_perceptron(self) -> Iterator[None]:
+        """It adapts by itself, so a new encoding or concept spares it. Any other rebuild must unlearn."""
+        self._heir = self.planes_.perceptron if hasattr(self, "planes_") else None
+        try:
+            yield
+        finally:
+            del self._heir
 
     def _build(self, x: np.ndarray, y: np.ndarray, window_rows: int) -> None:
         kept = newest_with_spares(y, window_rows)
         self.window_ = Window(x[kept], y[kept], window_rows)
         self.forest_ = Forest(self.window_, self.n_classes_, self.rng_)
         self.gaussians_ = Gaussians(self.window_, self.forest_.relevance, self.n_classes_)
-        self.planes_ = PlaneExperts(self.window_, self.forest_.relevance, self.rng_)
+        perceptron = self._heir
+        if perceptron is None or perceptron.width != x.shape[1]:
+            perceptron = Perceptron(self.forest_.relevance, self.rng_)
+        self.planes_ = PlaneExperts(self.window_, self.forest_.relevance, self.rng_, perceptron)
         self.planes_.learn(x, y, self.window_, self.n_classes_)
         self.shares_ = np.zeros((len(_SHARE_SPANS), 0))
         self._count_classes(y)
 
     def _absorb(self, x: np.ndarray, y: np.ndarray) -> None:
-        if (kept := self.window_.append(x, y)) is not None:
+        if (kept := self.window_.append(x, y, self.forest_.relevance)) is not None:
             self.forest_.renumber(kept, self.window_)
         self.forest_.learn(x, self.window_, self.n_classes_)
         self.planes_.learn(x, y, self.window_, self.n_classes_)

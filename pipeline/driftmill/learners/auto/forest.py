@@ -6,17 +6,17 @@ from driftmill.learners.auto import trees
 from driftmill.learners.auto.window import Window
 from driftmill.state import Stateful
 
-TREES = 24
-_WAVE = 6
+TREES = 20
+_WAVE = 5
 """Trees grown together at the start. Later waves favour the columns that earlier ones found useful."""
-_LIFE = 2.0
+_LIFE = 3.0
 """Windows of rows after which a tree is regrown."""
 _LEAST_GAIN = 0.1
 """As a share of the mean, so that every column goes on being tried."""
 _DRAWS = (np.arange(2048) + 0.5) / 2048
 
 
-class Forest(Stateful, stored_as="forest"):
+class Forest(Stateful, stored_as="forest", version=2):
     def __init__(self, window: Window, n_classes: int, rng: np.random.Generator) -> None:
         width = len(window.columns)
         self.nodes = np.zeros((TREES, 2 * window.count, 4), np.int32)
@@ -26,6 +26,8 @@ class Forest(Stateful, stored_as="forest"):
         self.tries = int(np.clip(1.3 * np.sqrt(width), 5, 20))
         self.gains = np.zeros(width)
         self.regrown = 0
+        self.due = 0.0
+        """Trees whose turn to be regrown has come."""
         self._weigh_columns()
         for first in range(0, TREES, _WAVE):
             self._grow(slice(first, first + _WAVE), np.zeros((0, width), np.float32), window, n_classes)
@@ -36,7 +38,7 @@ class Forest(Stateful, stored_as="forest"):
         """Follows the window, whose first rows are now those that were at `kept`."""
         places = np.full(self.older.shape[1], -1, np.int32)
         places[kept] = np.arange(len(kept))
-        older = np.full((TREES, len(window.labels)), -1, np.int32)
+        older = np.full((len(self.sizes), len(window.labels)), -1, np.int32)
         trees.renumber(self.nodes, self.sizes, self.older, places, older)
         self.older = older
         if self.nodes.shape[1] > 2 * self._room(100):
@@ -47,9 +49,11 @@ class Forest(Stateful, stored_as="forest"):
         if self.nodes.shape[1] < self._room(len(x)):
             self._resize(self._room(len(x)) * 9 // 8)
         regrown = self.regrown
-        while self.regrown + 1 <= window.added * TREES / (_LIFE * window.size):
-            self.sizes[self.regrown % TREES] = 0
-            self.gains *= 1 - 2 / TREES
+        self.due += len(x) * len(self.sizes) / (_LIFE * window.size)
+        while self.due >= 1:
+            self.due -= 1
+            self.sizes[self.regrown % len(self.sizes)] = 0
+            self.gains *= 1 - 2 / len(self.sizes)
             self.regrown += 1
         self._grow(slice(None), x, window, n_classes)
         if self.regrown > regrown:
@@ -81,6 +85,6 @@ class Forest(Stateful, stored_as="forest"):
         return int(self.sizes.max()) * 9 // 8 + 4 * rows + 64
 
     def _resize(self, room: int) -> None:
-        nodes = np.zeros((TREES, room, 4), np.int32)
+        nodes = np.zeros((len(self.sizes), room, 4), np.int32)
         nodes[:, : self.nodes.shape[1]] = self.nodes[:, :room]
         self.nodes = nodes

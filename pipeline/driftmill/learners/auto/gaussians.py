@@ -35,7 +35,7 @@ class Gaussians(Stateful, stored_as="gaussians"):
         self.heights = heights[:, None].astype(np.float32)
 
     def is_stale(self, window: Window) -> bool:
-        return window.added - self.made_at >= window.count / 5
+        return window.added - self.made_at >= window.count / 3
 
     def score(self, x: np.ndarray, out: np.ndarray) -> None:
         """Writes log-odds by class and row. A class that is newer than the fit gets the lowest."""

@@ -102,5 +102,7 @@ def vote(x: np.ndarray, window: Window, relevance: np.ndarray, is_awake: bool, o
     order = np.argsort(-relevance, kind="stable")
     enough = np.searchsorted(relevance[order].cumsum(), _KEPT_RELEVANCE) + 1
     used = order[: min(-(-enough // _LANES) * _LANES, _MOST_COLUMNS)]
-    depth = window.count if is_awake else min(window.count, _DOZING_ROWS)
+    # A window that has grown is left to the trees, whose time a row does not grow with it.
+    reach = window.count if window.size == window.least_size else window.least_size
+    depth = min(window.count, reach if is_awake else _DOZING_ROWS)
     _vote(x, window.columns, window.classes, depth, used, relevance[used].astype(np.float32), out)

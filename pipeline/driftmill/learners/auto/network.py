@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 from scipy.linalg.lapack import dpotri
 
+from driftmill.learners.auto.perceptron import Perceptron
 from driftmill.learners.auto.window import Window
 from driftmill.learners.networks.kernels import gaussian
 from driftmill.learners.networks.output import OutputLayer
@@ -12,7 +13,6 @@ from driftmill.state import Stateful
 
 _PLANES = 96
 _WIDTH = 2.0
-_LINEAR_RATE = 0.05
 _PLANE_RATE = 0.1
 _RIDGE = 0.5
 _FORGETTING = 1 - 1e-4
@@ -68,10 +68,15 @@ class Tracker(Stateful, stored_as="tracker"):
         descend(self.weights, np.ascontiguousarray(features), features @ self.whitener, y, self.rate)
 
 
-class PlaneExperts(Stateful, stored_as="plane-experts"):
-    """Ridge regression with a long memory, and trackers on the linear terms and on all features."""
+class PlaneExperts(Stateful, stored_as="plane-experts", version=2):
+    """Ridge regression with a long memory, a perceptron on the linear terms, and a tracker on all features.
 
-    def __init__(self, window: Window, relevance: np.ndarray, rng: np.random.Generator) -> None:
+    In a model from version 0.1, a second tracker has the perceptron's place until the next rebuild.
+    """
+
+    def __init__(
+        self, window: Window, relevance: np.ndarray, rng: np.random.Generator, perceptron: Perceptron
+    ) -> None:
         self.used = np.argsort(-relevance, kind="stable")[:_LINEAR_COLUMNS]
         emphasis = np.tile(relevance, (_PLANES, 1))
         # Half the planes see only a few columns each, which suits a class that rests on few.
@@ -81,7 +86,8 @@ class PlaneExperts(Stateful, stored_as="plane-experts"):
         self.normals = np.ascontiguousarray(normals)
         linear = len(self.used) + 1
         self.ridge = OutputLayer(linear + _PLANES, _RIDGE, _FORGETTING)
-        self.trackers = [Tracker(linear, _LINEAR_RATE), Tracker(linear + _PLANES, _PLANE_RATE)]
+        self.perceptron: Perceptron | None = perceptron
+        self.trackers = [Tracker(linear + _PLANES, _PLANE_RATE)]
         self._whiten(window)
 
     def learn(self, x: np.ndarray, y: np.ndarray, window: Window, n_classes: int) -> None:
@@ -92,6 +98,8 @@ class PlaneExperts(Stateful, stored_as="plane-experts"):
             for tracker in self.trackers:
                 tracker.learn(features[:, : len(tracker.whitener)], classes, n_classes)
             self.ridge.add(features, classes, n_classes)
+        if self.perceptron:
+            self.perceptron.learn(min(len(x), window.count), window, n_classes)
         if self.ridge.is_stale() or self.ridge.weights.shape[1] < n_classes:
             self.ridge.solve()
 
@@ -99,7 +107,9 @@ class PlaneExperts(Stateful, stored_as="plane-experts"):
         """Writes log-odds by expert, class and row."""
         features = self._features(x)
         out[0] = _SHARPNESS * self.ridge.scores(features).T
-        for tracker, scores in zip(self.trackers, out[1:], strict=True):
+        if self.perceptron:
+            self.perceptron.score(x, out[1])
+        for tracker, scores in zip(self.trackers, out[-len(self.trackers) :], strict=True):
             np.matmul(tracker.weights, features.T[: len(tracker.whitener)], out=scores)
 
     def _whiten(self, window: Window) -> None:

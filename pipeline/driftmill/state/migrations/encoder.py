@@ -6,11 +6,6 @@ def _add_sparse_model(part: Part) -> None:
     part.attributes |= {"sparse": None, "texts": ()}
 
 
-@migration("auto", to=2)
-def _auto(part: Part) -> None:
-    part.attributes["sparse_width_"] = 0
-
-
 @migration("landmarks", to=2)
 def _landmarks(part: Part) -> None:
     part.attributes["sketched"] = None
