@@ -26,7 +26,7 @@ _BLOCK_BYTES = 750_000
 _ADDED_BYTES = 8192
 """Left free in a row's entry, for its context and its label."""
 _SAMPLE_ROWS = 16
-_CHANGED = " If driftmill 0.1.0 began this pipeline, the reading has changed: see docs/records.md."
+_CHANGED = " If driftmill 0.1.0 began this pipeline, the reading has changed: see docs/upgrading.md."
 
 log = logging.getLogger(__name__)
 
