@@ -120,7 +120,7 @@ def main():
         "After kill -9 and restart",
         "After SIGTERM to one of two",
     ]
-    publish("benchmarks", "latency", table(header, [*rows, ("Aim", "", "500 ms", "15 s", "5 s")]))
+    publish("benchmarks", "latency", table(header, rows))
 
 
 if __name__ == "__main__":

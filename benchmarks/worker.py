@@ -135,18 +135,18 @@ def main():
     faust, river, bare, worker, loose, arrow, _, auto, one, two = rates.values()
     # Within each round, since the machine's speed changes more between rounds.
     ratios = [
-        ("Worker to plain Faust", *spread(worker / faust, ".1f"), "20"),
-        ("Worker to the bare loop", *spread(worker / bare, ".2f"), "0.5"),
-        ("auto at 5% to Faust around River", *spread(auto / river, ".1f"), "10"),
-        ("With exactly-once to without", *spread(worker / loose, ".2f"), "0.8"),
-        ("Arrow to JSON", *spread(arrow / worker, ".1f"), "4"),
-        ("Two workers to one", *spread(two / one, ".2f"), "0.85"),
-        ("CPU time outside metrics, scraped four times a second", f"{1 - metrics_share:.3f}", "", "0.97"),
+        ("Worker to plain Faust", *spread(worker / faust, ".1f")),
+        ("Worker to the bare loop", *spread(worker / bare, ".2f")),
+        ("auto at 5% to Faust around River", *spread(auto / river, ".1f")),
+        ("With exactly-once to without", *spread(worker / loose, ".2f")),
+        ("Arrow to JSON", *spread(arrow / worker, ".1f")),
+        ("Two workers to one", *spread(two / one, ".2f")),
+        ("CPU time outside metrics, scraped four times a second", f"{1 - metrics_share:.3f}", ""),
     ]
     header = ["Records per CPU-second", f"Median of {options.repeats} rounds", "Range"]
     parts = [
         table(header, [(name, *spread(each, ",.0f")) for name, each in rates.items()]),
-        table(["Ratio within a round", "Median", "Range", "Aim"], ratios),
+        table(["Ratio within a round", "Median", "Range"], ratios),
     ]
     publish("benchmarks", "worker", "\n\n".join(parts))
     stretches = [(100_000, 300_000), (300_000, 650_000), (650_000, ROWS)]
