@@ -143,6 +143,30 @@ def extra_trees(stream: Stream) -> Predictions:
         yield model.predict(x[chunk])
 
 
+def is_boosting_due(rows: int, fitted_rows: int) -> bool:
+    """On every chunk up to row 1,000, and then whenever the rows have grown by a fifth."""
+    return rows <= 1000 or rows >= 1.2 * fitted_rows
+
+
+def boosted_trees() -> Any:
+    """With no penalty on its leaves, which is the default, LightGBM can diverge on very rare classes."""
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(reg_lambda=1.0, n_jobs=1, verbose=-1, random_state=0)
+
+
+def lightgbm(stream: Stream) -> Predictions:
+    """Refitted on all rows so far."""
+    x, model, fitted_rows = stream.one_hot(), boosted_trees(), 0
+    yield None
+    yield np.full(len(x[:CHUNK]), -1)
+    for chunk in stream.chunks[1:]:
+        if is_boosting_due(chunk.start, fitted_rows):
+            model.fit(x[: chunk.start], stream.y[: chunk.start])
+            fitted_rows = chunk.start
+        yield model.predict(x[chunk])
+
+
 OURS = ("auto", "randpg", "elm", "pg", "hypernetwork", "feature-samples")
 CONTENDERS: dict[str, Callable[[Stream], Predictions]] = {
     **{name: partial(ours, name) for name in OURS},
@@ -155,6 +179,7 @@ CONTENDERS: dict[str, Callable[[Stream], Predictions]] = {
     "artlib-artmap": artlib,
     "sklearn-neighbours": neighbours,
     "sklearn-extra-trees": extra_trees,
+    "lightgbm": lightgbm,
 }
 
 
