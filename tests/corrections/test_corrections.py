@@ -61,6 +61,13 @@ def test_500_wrong_labels_and_their_corrections_leave_no_trace(learner, wrong, i
     assert not folds.drifts and not folds.missed and not folds.unused
 
 
+def test_the_long_memory_of_auto_is_not_spared():
+    folds = taught(mistaken(TRUTH, [7]), learner="auto")
+    perceptron = folds.operator.learner.planes_.perceptron
+    folds.labels(replacing(TRUTH, [7])).quiet()
+    assert folds.operator.learner.planes_.perceptron is not perceptron
+
+
 def test_a_real_change_of_concept_stays_forgotten_after_a_correction():
     changed = mistaken(TRUTH, range(2000, 3000))
     folds = taught([*changed[:2900], "typo", *changed[2901:]], 3000).quiet()

@@ -46,6 +46,10 @@ class Learner(BaseEstimator, Stateful):
         self._notices: list[Notice] = []
         self.rng_ = np.random.default_rng(settings.get("random_state") or 0)
 
+    def restart_learning(self) -> None:
+        """Called before it learns its labelled rows again, some of them corrected."""
+        self.start_learning()
+
     def make_replay_buffer(self) -> ReplayBuffer:
         return ReplayBuffer(BUFFER_ROWS)
 

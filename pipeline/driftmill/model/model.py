@@ -83,8 +83,8 @@ class Model(state.Stateful, stored_as="model"):
         return self.buffer.recall() if self.buffer.parts else None
 
     def drop_labels(self) -> None:
-        """Leaves no trace of any label."""
-        self.learner.start_learning()
+        """Leaves it unfitted, to learn its labelled rows again."""
+        self.learner.restart_learning()
         self.encoder, self.refit = None, RefitPolicy(BUFFER_ROWS)
         self.buffer = self.learner.make_replay_buffer()
         self.encoding_version += 1

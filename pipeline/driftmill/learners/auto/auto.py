@@ -123,6 +123,11 @@ class Auto(PreciseClassifier, stored_as="auto", version=2):
         self.sparse_width_ = 0
         self.pool_ = Pool(np.array(list(EXPERTS.values())))
 
+    def restart_learning(self) -> None:
+        """The experts' weights stay: they take long to learn, and follow the replayed rows."""
+        # Of the experts, only the perceptron would outlive the rebuild.
+        vars(self).pop("planes_", None)
+
     def note_encoder(self, encoder: Encoder) -> None:
         self.sparse_width_ = encoder.width - encoder.fixed_width
         prior = np.array(list(EXPERTS.values()))

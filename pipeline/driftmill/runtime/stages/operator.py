@@ -108,8 +108,8 @@ class OperatorStage(Stage):
             writes.after_commit.append(partial(self.context.telemetry.count_drift, self.name, drift.kind))
         for row_id, label in output.refused:
             self.return_label(writes, self.fold.task.refusal_cause, row_id, label, delivery.offset)
-        for row_id, label in output.missed:
-            self.return_correction(writes, row_id, label, delivery.offset)
+        for row_id, correction in output.missed:
+            self.return_correction(writes, row_id, correction, delivery.offset)
 
     def report(self, writes: Writes, final: bool) -> Status | None:
         status = self.fold.status()

@@ -17,7 +17,7 @@ def _joiner(part: Part) -> None:
 
 
 def new_corrector(rebuilds: Part) -> Part:
-    pending = {"waiting": {}, "missed": {}, "retracted": {}, "retracted_rows": None}
+    pending: dict[str, object] = {"waiting": {}, "missed": {}, "retracted": {}, "retracted_rows": None}
     rules = {"arrived": {}, "withdrawn": {}, "ended": [], "learned": {}, "held": 0, "own": 0}
     parts = {
         "pending": Part("pending-corrections", 1, pending),
