@@ -105,6 +105,16 @@ def test_weights_decide_between_rows_that_disagree(name, weights):
         assert fitted.predict(x).mean() == pytest.approx(wanted, abs=0.15)
 
 
+@pytest.mark.parametrize("name", ["Auto", "RandPG"])
+def test_a_heavy_class_is_found_more_often_in_new_rows(name):
+    rng, make = np.random.default_rng(0), getattr(learners, name)
+    x = rng.normal(size=(3000, 4))
+    y = x[:, 0] + rng.normal(size=len(x)) > 1.8
+    plain, heavy = (make().fit(x[:1500], y[:1500], weights) for weights in (None, 1 + 9 * y[:1500]))
+    rare = x[1500:][y[1500:]]
+    assert heavy.predict(rare).mean() > plain.predict(rare).mean() + 0.3
+
+
 def test_weights_of_later_chunks_compare_with_those_of_the_first():
     x, learner = np.random.default_rng(0).normal(size=(400, 2)), learners.ELMRegressor()
     for label, weight in ((0, 0.1), (100, 0.0), (1, 0.3)):

@@ -15,6 +15,7 @@ from driftmill.learners.auto.network import PlaneExperts
 from driftmill.learners.auto.perceptron import Perceptron
 from driftmill.learners.auto.window import Window
 from driftmill.learners.precise import PreciseClassifier
+from driftmill.learners.weights import shuffled_with_repeats
 from driftmill.model.encoder import Encoder
 from driftmill.model.inference import Inference
 from driftmill.model.model import BUFFER_ROWS, Model
@@ -83,7 +84,7 @@ class Auto(PreciseClassifier, stored_as="auto", version=2):
             self._build(x, y, BUFFER_ROWS)
             return
         # A whole table at once: its order means nothing, and some rows are held back to weigh the experts.
-        order = self.rng_.permutation(len(x))
+        order = shuffled_with_repeats(x, self.rng_)
         built, held = np.split(order, [len(x) - min(len(x) // 3, 2000)])
         self._build(x[built], y[built], min(max(len(x), BUFFER_ROWS), _TABLE_ROWS))
         for part in np.array_split(held, 10):
