@@ -7,6 +7,7 @@ import pytest
 from driftmill import state
 from driftmill.config import Fields
 from driftmill.context.fold import MOST_NUMBERS, Context
+from driftmill.join.row_store import RowSegment
 from driftmill.rows import SURPRISE, USUAL, Batch, Rows
 from driftmill_producers.traffic import ATTACKERS, Traffic
 from tests.context.flows import columns, from_columns, from_table
@@ -139,3 +140,23 @@ def test_a_sweep_is_shown_at_about_its_true_rate():
     batch = Context().add_to(from_table(Traffic(sweep_flows_a_second=2).table()))
     rates = columns(batch)["source: new destinations a minute"][batch.labels == "host-sweep"]
     assert np.median(rates[100:]) == pytest.approx(120, rel=0.2)
+
+
+def test_a_payment_many_times_its_cards_usual_is_worth_an_alert_unless_such_are_common():
+    rng = np.random.default_rng(0)
+    card, at = rng.integers(0, 100, 4000), rng.exponential(20, 4000).cumsum()
+    surprises = []
+    for noise in 0.3 * rng.normal(size=4000), 0.3 * rng.standard_t(2, 4000):
+        amount = 5 * 1.05**card * np.exp(np.append(noise[:-1], np.log(10)))
+        batch = from_columns(Fields(time="at", entities=("card",)), at=at, card=card, amount=amount)
+        surprises.append(columns(Context(("card",)).add_to(batch))["card: amount" + SURPRISE][-1])
+    assert surprises[0] > 12 > surprises[1]
+
+
+def test_the_joiner_counts_context_in_the_size_of_what_it_keeps():
+    batch, sizes = cards(), []
+    for each in batch, Context(CARDS.entities).add_to(batch):
+        segment = RowSegment()
+        segment.add(list(map(str, range(len(each)))), each, 0.0)
+        sizes.append(segment.bytes)
+    assert sizes[1] - sizes[0] == each.context.numbers.nbytes

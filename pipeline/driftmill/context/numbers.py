@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
+from driftmill.cache import drop_stale_kernels
 from driftmill.context.table import FREE, Table, combine, find
 
 OUTPUTS = 4
@@ -15,6 +16,7 @@ _OWN_MEMORY, _ALL_MEMORY = 200, 5000
 _LEAST_ROWS, _LEAST_ALL_ROWS = 3, 50
 _BORROWED_ROWS = 4
 _FAR = 4.0
+_LEAST_POWER = 4.0
 _FIRST_SALT = 1000
 
 
@@ -39,7 +41,9 @@ def compare(table: Table, population: np.ndarray, actor: int, numbers: np.ndarra
             if is_ready:
                 # Far out, the column's own record of far values counts for more than the normal law.
                 rarity = -math.log(everyone[_FAR_SHARE] + 1 / everyone[_ALL_ROWS])
-                surprise = min(score * score / 2, rarity + 4 * math.log(max(abs(score) / _FAR, 1)))
+                # The tail is a power law, the steeper the fewer far values the column has had.
+                tail = max(rarity, _LEAST_POWER) * math.log(max(abs(score) / _FAR, 1))
+                surprise = min(score * score / 2, rarity + tail)
                 first = OUTPUTS * column
                 out[first], out[first + 1] = numbers[column], math.sinh(own[_MEAN])
                 out[first + 2], out[first + 3] = max(surprise, 0), score
@@ -53,3 +57,6 @@ def compare(table: Table, population: np.ndarray, actor: int, numbers: np.ndarra
         rate = 1 / own[_ROWS]
         own[_MEAN] += rate * miss
         own[_VARIANCE] = (1 - rate) * (own[_VARIANCE] + rate * miss * miss)
+
+
+drop_stale_kernels(__name__)

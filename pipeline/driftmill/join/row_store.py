@@ -11,6 +11,7 @@ from driftmill.state import Stateful
 
 _SEGMENTS = 8
 _SMALL_BLOCK = 64
+_BYTES_A_TEXT = 60
 _BYTES_A_ROW = 320
 """Rows wider than this on average are kept in smaller number."""
 
@@ -42,15 +43,24 @@ class RowSegment(Stateful, stored_as="row-segment", version=2):
         self.times.append(time)
         self.time_starts.append(self.rows)
         self.index.update(zip(keys, range(self.rows, self.rows + len(keys)), strict=True))
-        rows = batch.rows
-        self.bytes += rows.numbers.nbytes + max(60 * rows.categories.size, rows.characters())
+        self.bytes += _size(batch)
         if self.blocks and len(self.blocks[-1]) < _SMALL_BLOCK and _same_fields(self.blocks[-1], batch):
             self.blocks[-1] = Batch.join([self.blocks[-1], batch])
         else:
             self.blocks.append(batch)
             self.starts.append(self.rows)
-            self.bytes += 1000 + 80 * (len(rows.number_names) + len(rows.category_names))
+            self.bytes += 1000 + 80 * (len(batch.rows.number_names) + len(batch.rows.category_names))
         self.rows += len(batch)
+
+
+def _size(batch: Batch) -> int:
+    """About how many bytes its cells take, with those that travel beside the features."""
+    size = sum(each.nbytes for each in (batch.times, batch.flows) if each is not None)
+    size += 0 if batch.entities is None else _BYTES_A_TEXT * batch.entities.size
+    for rows in batch.rows, batch.context, batch.carried:
+        if rows is not None:
+            size += rows.numbers.nbytes + max(_BYTES_A_TEXT * rows.categories.size, rows.characters())
+    return size
 
 
 def _same_fields(one: Batch, other: Batch) -> bool:

@@ -52,4 +52,5 @@ def kind_coordinates(context: np.ndarray) -> np.ndarray:
 def value_and_usual(rows: Rows, row: int, surprise_name: str) -> tuple[str, float, float]:
     field = surprise_name.removesuffix(SURPRISE)
     value, usual = aligned(rows.number_names, rows.numbers[row : row + 1], (field, field + USUAL), np.nan)[0]
-    return field, float(value), float(usual)
+    # Context keeps single precision, so further digits are noise.
+    return field, float(value), float(f"{usual:.6g}")
