@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from driftmill.active.picking import FAR
+from driftmill.cache import drop_stale_kernels
 from driftmill.model.encoder import Encoder
 from driftmill.model.model import Model
 from driftmill.model.sparse.fields import SKETCH_WIDTH, SparseFields
@@ -114,3 +115,6 @@ class Landmarks(Stateful, stored_as="landmarks", version=2):
         self.added = 0
         self.usual = np.zeros(3)
         """Of recent gaps: their number, mean and mean square."""
+
+
+drop_stale_kernels(__name__)

@@ -10,6 +10,7 @@ import math
 import numpy as np
 from numba import njit
 
+from driftmill.cache import drop_stale_kernels
 from driftmill.context.table import FREE, Table, advance, find
 
 SCALES = (10.0, 60.0, 600.0, 3600.0)
@@ -129,3 +130,6 @@ def temper(surprise: float, record: np.ndarray) -> float:
     kept = 1 - 1 / _TEMPER_MEMORY
     record[0], record[1] = record[0] * kept + 1, record[1] * kept + (surprise > _FAR_SURPRISE)
     return min(surprise, rarity + math.log(max(surprise / _FAR_SURPRISE, 1)))
+
+
+drop_stale_kernels(__name__)

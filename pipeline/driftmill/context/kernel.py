@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
+from driftmill.cache import drop_stale_kernels
 from driftmill.context import numbers as usual_numbers
 from driftmill.context.bursts import DISTINCT, SCALES, count_at, count_event, temper
 from driftmill.context.rhythm import EVIDENCE, REGULAR, beacon_surprise, note_gap, note_size
@@ -197,3 +198,6 @@ def _failure_share(table: Table, actor: int, failed: float) -> float:
     own = table[2][find(table, combine(actor, _OUTCOMES))]
     own[FREE] += (failed - own[FREE]) / min(own[SEEN], _ACTOR_MEMORY)
     return own[FREE]
+
+
+drop_stale_kernels(__name__)

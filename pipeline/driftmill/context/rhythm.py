@@ -8,6 +8,7 @@ import math
 import numpy as np
 from numba import njit
 
+from driftmill.cache import drop_stale_kernels
 from driftmill.context.table import FREE, Table, advance, combine, find
 
 _GAPS, _GAP_MEAN, _GAP_VARIANCE, EVIDENCE, _SIZES, _SIZE_MEAN, _SIZE_VARIANCE = range(FREE, FREE + 7)
@@ -81,3 +82,6 @@ def beacon_surprise(table: Table, pair: int, target: int, time: float, evidence:
     surprise = (evidence - REGULAR) / (1 + 2 * company)
     # Regularity that is not conclusive is commonplace.
     return min(surprise * surprise / _CONCLUSIVE, surprise, _MOST_SURPRISE)
+
+
+drop_stale_kernels(__name__)

@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 
 from driftmill import limits
+from driftmill.cache import drop_stale_kernels
 from driftmill.drift.bins import BINS, Bins
 from driftmill.rows import Rows
 from driftmill.state import Stateful
@@ -215,3 +216,6 @@ def _narrowed(rows: Rows) -> Rows:
         rows.category_names[:most],
         rows.categories[:, :most],
     )
+
+
+drop_stale_kernels(__name__)

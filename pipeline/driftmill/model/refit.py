@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from driftmill import limits
+from driftmill.cache import drop_stale_kernels
 from driftmill.model.encoder import MAX_WIDTH, Encoder
 from driftmill.model.fields import positions
 from driftmill.model.numbers import FAR
@@ -107,3 +108,6 @@ class RefitPolicy(Stateful, stored_as="refit-policy"):
         self.seen += new_rows
         self.fitted_at = self.seen
         self.misfits = None
+
+
+drop_stale_kernels(__name__)

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from driftmill.cache import drop_stale_kernels
 from driftmill.learners.auto.window import Window
 from driftmill.learners.bits import lowest_bit
 
@@ -106,3 +107,6 @@ def vote(x: np.ndarray, window: Window, relevance: np.ndarray, is_awake: bool, o
     reach = window.count if window.size == window.least_size else window.least_size
     depth = min(window.count, reach if is_awake else _DOZING_ROWS)
     _vote(x, window.columns, window.classes, depth, used, relevance[used].astype(np.float32), out)
+
+
+drop_stale_kernels(__name__)

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from driftmill.cache import drop_stale_kernels
 from driftmill.learners.bits import count_bits, lowest_bit
 
 LEVELS = 20
@@ -130,3 +131,6 @@ def draw_variables(chances: np.ndarray, degrees: np.ndarray, uniforms: np.ndarra
         for vertex in range(degrees[edge]):
             left[drawn[edge, vertex]] = chances[drawn[edge, vertex]]
     return drawn
+
+
+drop_stale_kernels(__name__)

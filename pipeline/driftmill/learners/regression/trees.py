@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from driftmill.cache import drop_stale_kernels
 from driftmill.learners.auto.trees import descend, random_below
 
 FEATURE, THRESHOLD, CHILD, HEAD = range(4)
@@ -180,3 +181,6 @@ def average(trees: np.ndarray, older: np.ndarray, x: np.ndarray, values: np.ndar
                     out[row, column] += share * values[_at(voter), column]
                 voter = links[_at(voter)]
     return out
+
+
+drop_stale_kernels(__name__)

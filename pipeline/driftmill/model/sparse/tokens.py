@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from driftmill import limits
+from driftmill.cache import drop_stale_kernels
 
 _LONGEST_RUN = 4
 _WORD_WEIGHT = 2.0
@@ -148,3 +149,6 @@ def hash_rows(
         characters, lengths, salts, whole_values, np.ascontiguousarray(flags), flag_salts, flag_value, out
     )
     return out
+
+
+drop_stale_kernels(__name__)
