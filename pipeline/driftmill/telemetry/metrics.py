@@ -81,7 +81,7 @@ class Telemetry:
         self._lag = self._gauge("lag_entries", "Log entries not yet read.")
         self._pending = self._gauge("pending_requests", "Label requests that await an answer.")
         self._credit = self._gauge("label_credit", "Labels that the budget would allow now.")
-        self._clusters = self._gauge("clusters", "Clusters that the model holds.")
+        self._clusters = self._gauge("clusters", "Clusters with at least five predictions, ended ones too.")
         self._number_scores = {
             name: self._gauge(f"recent_{name}", f"Regression: {text}, over the latest scored labels.")
             for name, text in MEASURES.items()
