@@ -105,7 +105,8 @@ class Operator(Stateful, stored_as="operator", version=2):
     def _closing_size(self) -> int:
         """A partition's chunks fill slowly. Answers, and the first requests, wait no longer for that."""
         is_awaited = self.open.late_labels or (self.task.needs_labels and not self.model.is_fitted)
-        return self.short_chunk if is_awaited else self.chunk
+        size = self.short_chunk if is_awaited else self.chunk
+        return size if self.model.is_fitted else min(size, self.task.warm_up_rows or size)
 
     def step(self, entry: Entry) -> Output:
         output = Output()
@@ -203,13 +204,13 @@ class Operator(Stateful, stored_as="operator", version=2):
         guesses = self.task.guesses(inference, said) if self.model.is_fitted else None
         # Most batches are all labelled or all not, and are not copied.
         if unlabelled := batch.labels.tolist().count(None):
-            known = batch.is_labelled()
-            which = slice(None) if unlabelled == len(batch) else ~known
-            self.open.unlabelled.append((waiting := batch[which], inference[which]))
-            if guesses is not None:
-                self.sent.add(texts(waiting.ids.tolist()), guesses[which])
             if unlabelled == len(batch):
+                self._file_unlabelled(batch, inference, guesses)
                 return
+            known = batch.is_labelled()
+            self._file_unlabelled(
+                batch[~known], inference[~known], None if guesses is None else guesses[~known]
+            )
             batch, inference = batch[known], inference[known]
             guesses = None if guesses is None else guesses[known]
         targets, usable = self.task.read_labels(batch.labels)
@@ -222,6 +223,11 @@ class Operator(Stateful, stored_as="operator", version=2):
         self.corrector.note_labels(batch.ids)
         self.open.add_labels(labelled, are_own=True)
         self.order.add(len(labelled.targets), self.time)
+
+    def _file_unlabelled(self, batch: Batch, inference: Inference, guesses: np.ndarray | None) -> None:
+        self.open.unlabelled.append((batch, inference))
+        if guesses is not None:
+            self.sent.add(texts(batch.ids.tolist()), guesses)
 
     def _is_new(self, entry: Labelled | Corrected) -> bool:
         if entry.source_offset is not None:

@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 
 from driftmill import state
+from driftmill.config import OperatorConfig
+from driftmill.entries import Records
+from driftmill.operator import Operator
 from driftmill.rows import SURPRISE, USUAL
 from tests.anomaly.odd_streams import planted, run, with_kind
+from tests.learners.harness import batch_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 OUT = np.array([6.0, 6, 0, 0, 0, 0])
@@ -144,3 +148,27 @@ def test_memory_levels_off():
         len(state.dumps(run(x[:count], y[:count], 0.1, chunk=500).operator.model)) for count in (3500, 5000)
     ]
     assert sizes[1] < 1.2 * sizes[0]
+
+
+def test_a_stream_that_keeps_changing_gets_near_its_share_and_a_far_burst_still_exceeds_it():
+    x, _ = planted(20_000, share=0)
+    x += np.repeat(np.random.default_rng(3).normal(size=(50, 6)).cumsum(axis=0) * 0.5, 400, axis=0)
+    for field, start in enumerate(range(4000, 16_000, 4000), 1):
+        x[start:, field] += 30
+    x[19_000:19_600, 0] += 1e6
+    flags = run(x).flags
+    assert flags[3000:19_000].mean() < 0.07
+    assert flags[19_000:19_600].all()
+
+
+@pytest.mark.parametrize("chunk", [1, 100, 150, 1000, 5000])
+def test_no_chunk_size_draws_out_the_warm_up(chunk):
+    scores = run(planted(600)[0], chunk=chunk).scores
+    assert np.isnan(scores[:200]).all()
+    assert not np.isnan(scores[300:]).any()
+
+
+def test_four_partitions_warm_up_on_500_rows_at_most():
+    operator = Operator(OperatorConfig(learner="anomaly"), partitions=4)
+    said = operator.step(Records(0.0, batch_of(planted(600)[0], None)))
+    assert 0 < 4 * said.columns["score"].count(None) <= 500

@@ -29,3 +29,8 @@ def test_a_files_labels_score_it_and_reach_it_only_on_request(tmp_path):
     assert evaluated(tmp_path, x, labels, "--label-budget", "0.01")[0]["labels_used"] == 18
     records = [{"a": 0, "b": 0, "c": 0}, {"a": 0, "b": 50, "c": 0}]
     assert load_model(tmp_path / "model").predict(records) == [False, True]
+
+
+def test_a_file_shorter_than_the_warm_up_is_said_to_be(tmp_path):
+    result, _ = evaluated(tmp_path, planted(150, columns=3)[0], ["ok", "scan"] * 75)
+    assert "no row was scored, as anomaly warms up on the first 200" in result["warnings"]

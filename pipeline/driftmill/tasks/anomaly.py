@@ -8,7 +8,7 @@ from driftmill.config import OperatorConfig
 from driftmill.errors import UserError
 from driftmill.events import LabelRequest, Status
 from driftmill.learners.anomaly.context_columns import ALERTING_SURPRISE
-from driftmill.learners.anomaly.detector import VERDICT, Detector, as_score
+from driftmill.learners.anomaly.detector import VERDICT, Detector, as_score, warm_up_rows
 from driftmill.learners.anomaly.learner import Anomaly, NormalLabels
 from driftmill.learners.base import Learner
 from driftmill.model.inference import Inference
@@ -38,6 +38,10 @@ class AnomalyDetection(Task, stored_as="anomaly-detection"):
         self.confusion = np.zeros((2, 2), np.int64)
         self.clock: float | None = None
         self.partitions = 1
+
+    @property
+    def warm_up_rows(self) -> int:
+        return warm_up_rows(self.partitions)
 
     def make_model(self, learner: Learner) -> Model:
         assert isinstance(learner, Anomaly)

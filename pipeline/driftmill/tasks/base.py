@@ -82,6 +82,11 @@ class Task(Stateful):
         if "name" in vars(cls):
             _TASKS[cls.name] = cls
 
+    @property
+    def warm_up_rows(self) -> int | None:
+        """The rows that its first model is made from, however large a chunk is; None for one chunk."""
+        return None
+
     def make_model(self, learner: Learner) -> Model:
         return Model(learner)
 

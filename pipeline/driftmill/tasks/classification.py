@@ -47,6 +47,7 @@ class Classification(Task, stored_as="classification"):
         self.positive: PositiveClass | None = None
 
     def configure(self, config: OperatorConfig, partitions: int) -> None:
+        super().configure(config, partitions)
         if config.positive is None:
             self.positive = None
             return

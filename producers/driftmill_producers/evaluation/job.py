@@ -94,7 +94,9 @@ class Evaluation:
                 f"{unlabelled:,} row(s) have no label (an empty cell, NA or the like) and are not scored"
             )
         found += dict.fromkeys(filter(None, map(self._refusals, self.trials)))
-        if self.rows <= first.chunk:
+        if (warm_up := first.task.warm_up_rows) and self.rows <= warm_up:
+            found.append(f"no row was scored, as {first.name} warms up on the first {warm_up}")
+        elif not warm_up and self.rows <= first.chunk:
             found.append("no row was scored, as the first chunk never is; pass a smaller --chunk")
         elif first.task.needs_labels and not first.counts["labels_learned"]:
             found.append("no label reached the learner; check --label-budget and --label-delay")
@@ -153,6 +155,7 @@ class Evaluation:
         cause = f"no row has a label in {source.label!r}" if source.label else "no label column was found"
         return UserError(
             f"{cause}; name one with --label ({list_names(source.names)}), or cluster with --learner dvfa"
+            + ("" if source.label else "; --learner anomaly finds odd rows with no labels")
             + ("" if source.label else "; --task regression predicts a last column of numbers")
         )
 

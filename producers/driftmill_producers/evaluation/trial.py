@@ -74,7 +74,7 @@ class Trial:
         self.rows += len(piece)
         if self.rows % chunk == 0:
             self._scorer.close_chunk()
-        if self._rows_a_sample and self.rows % self._rows_a_sample == 0:
+        if self._rows_a_sample and self.rows % self._rows_a_sample < len(piece):
             self._sample()
         return output
 

@@ -17,8 +17,8 @@ from driftmill.learners.anomaly.outliers import Measured, OutlierModel, distance
 from driftmill.learners.anomaly.profile import Departures
 from driftmill.learners.anomaly.reasons import reasons
 from driftmill.learners.anomaly.reference import Reference
-from driftmill.learners.anomaly.surge import Gates, Surge
-from driftmill.learners.anomaly.threshold import Threshold
+from driftmill.learners.anomaly.surge import Gates, Surge, Unrest
+from driftmill.learners.anomaly.threshold import Threshold, higher_quantiles
 from driftmill.learners.anomaly.trends import Trends
 from driftmill.model.fields import join_common
 from driftmill.model.inference import Inference
@@ -28,7 +28,8 @@ from driftmill.rows import Rows
 if TYPE_CHECKING:
     from driftmill.learners.anomaly.learner import Anomaly
 
-WARM_UP_ROWS = 200
+_WARM_UP_ROWS, _LEAST_WARM_UP_ROWS, _PIPELINE_WARM_UP_ROWS = 200, 100, 400
+"""Of one partition, and of all together."""
 _PERIOD = 200
 """Rows that are looked at together for a surge, and then learned."""
 _LONGEST_FIT = 3000
@@ -65,7 +66,8 @@ class Detector(Model, stored_as="anomaly-detector"):
         self.context_names: tuple[str, ...] = ()
         self.surge: Surge | None = None
         self.gates: Gates | None = None
-        self.floor = self.level = np.inf
+        self.unrest = Unrest()
+        self.floor = self.steady_level = self.level = np.inf
         self.noted: list[tuple[Rows, np.ndarray]] = []
         self.noted_seconds = 0.0
         self.unfitted_rows = 0
@@ -121,7 +123,8 @@ class Detector(Model, stored_as="anomaly-detector"):
     def learn_noted(self, is_forced: bool = False) -> None:
         """Waits for enough rows, unless forced."""
         count = sum(len(rows) for rows, _ in self.noted)
-        if not count or (count < (_PERIOD if self.outliers else WARM_UP_ROWS) and not is_forced):
+        wanted = _PERIOD if self.outliers else warm_up_rows(self.threshold.partitions)
+        if not count or (count < wanted and not is_forced):
             return
         rows, seconds = join_common([rows for rows, _ in self.noted]), self.noted_seconds
         work = np.concatenate([work for _, work in self.noted])
@@ -133,7 +136,8 @@ class Detector(Model, stored_as="anomaly-detector"):
             self.threshold.add(oddness, seconds * len(oddness) / count)
         else:
             self._follow(rows, work, seconds)
-        self.level = max(self.threshold.level(), self.floor)
+        self.steady_level = max(self.threshold.level(), self.floor)
+        self.level = max(self.steady_level, self.unrest.level)
 
     def learn(self, rows: Rows, targets: np.ndarray, inference: Inference) -> None:
         """Learns answers: 1 for an anomaly, 0 for a normal row."""
@@ -158,6 +162,14 @@ class Detector(Model, stored_as="anomaly-detector"):
         is_usual = (work[:, VERDICT] < 0.5) & ((work[:, FINAL] < _KNOWN_ANOMALY) | (shift < 1))
         oddness = work[:, OWN] + np.minimum(shift, 0)
         is_drifting = gates.has_bulk_moved(oddness)
+        is_counted = ~_is_alerting(work)
+        self.unrest.note(
+            is_drifting,
+            gates.is_bulk_gone(oddness),
+            work[is_usual & is_counted, FINAL],
+            self.steady_level,
+            self.threshold.share,
+        )
         if surge := self._note_surge(gates, oddness, seconds):
             surge.add(rows[is_usual], oddness[is_usual] > gates.odd)
             if surge.can_be_judged and self._follow_move(surge, self.outliers):
@@ -168,7 +180,7 @@ class Detector(Model, stored_as="anomaly-detector"):
         if is_drifting:
             self.reference.hurry()
         self.reference.add(rows if is_usual.all() else rows[is_usual], self.learner.rng_)
-        counted = work[is_usual & ~_is_alerting(work)]
+        counted = work[is_usual & is_counted]
         self.threshold.add(np.minimum(counted[:, UNANSWERED], counted[:, FINAL]), seconds)
         self.unfitted_rows += int(is_usual.sum())
         if self.unfitted_rows >= min(self.reference.weight // 3, _LONGEST_FIT):
@@ -199,7 +211,7 @@ class Detector(Model, stored_as="anomaly-detector"):
         self.gates = Gates(oddness)
         # The floor keeps a refit from lifting a common row, and all its twins, past the threshold.
         share = min(max(2 * self.threshold.share, _FLOOR_SHARE), 1)
-        self.floor = float(np.quantile(oddness, 1 - share, method="higher")) + 1e-3
+        self.floor = float(higher_quantiles(oddness, 1 - share)) + 1e-3
         self._fit_feedback()
         return self.outliers
 
@@ -234,6 +246,10 @@ class Detector(Model, stored_as="anomaly-detector"):
             np.sqrt(measured.distance**2 + (surprises**2).sum(axis=1)),
             oddness,
         )
+
+
+def warm_up_rows(partitions: int) -> int:
+    return min(max(_PIPELINE_WARM_UP_ROWS // partitions, _LEAST_WARM_UP_ROWS), _WARM_UP_ROWS)
 
 
 def as_score(oddness: Any) -> Any:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from driftmill.learners.anomaly.outliers import OutlierModel, distances
+from driftmill.learners.anomaly.threshold import higher_quantiles
 from driftmill.model.fields import join_common
 from driftmill.rows import Rows
 from driftmill.state import Stateful
@@ -17,6 +18,11 @@ _JUDGED_ROWS = 1000
 _LEAST_PEERS = 50
 _CHANCE = 0.05
 _LEAST_GONE = 0.1
+_UNREST_MEMORY, _RESTLESS_MOVES, _LATELY = 50, 2.5, 3
+"""In periods."""
+_EXCESS = 2.0
+_BEYOND_CHANGE = 8.5
+"""The oddness that a change of season or of place seldom reaches."""
 
 
 class Gates(Stateful, stored_as="anomaly-gates"):
@@ -24,7 +30,7 @@ class Gates(Stateful, stored_as="anomaly-gates"):
 
     def __init__(self, oddness: np.ndarray) -> None:
         # The last term keeps rounding from lifting a row's twins past it.
-        levels = np.quantile(oddness, [0.5, 1 - _ODD_SHARE, 1 - _FAR_SHARE], method="higher") + 1e-3
+        levels = higher_quantiles(oddness, np.array([0.5, 1 - _ODD_SHARE, 1 - _FAR_SHARE])) + 1e-3
         self.middle, self.odd, self.far = (levels + np.array([0, 0, _FAR_MARGIN])).tolist()
 
     def are_many_odd(self, oddness: np.ndarray) -> bool:
@@ -33,10 +39,33 @@ class Gates(Stateful, stored_as="anomaly-gates"):
     def are_many_far(self, oddness: np.ndarray) -> bool:
         return bool(np.mean(oddness > self.far) >= _SURGE_OF_FAR)
 
+    def is_bulk_gone(self, oddness: np.ndarray) -> bool:
+        return int(np.count_nonzero(oddness <= self.odd)) < _LEAST_PEERS
+
     def has_bulk_moved(self, oddness: np.ndarray) -> bool:
         """An attack leaves the rows that are not odd as they were. Drift does not."""
         bulk = oddness[oddness <= self.odd]
         return len(bulk) >= _LEAST_PEERS and bool(np.mean(bulk > self.middle) > _DRIFTED_SHARE)
+
+
+class Unrest(Stateful, stored_as="anomaly-unrest"):
+    """Holds a stream that keeps changing to its share of flags, while the sample catches up with it."""
+
+    def __init__(self) -> None:
+        self.moves = 0.0
+        """A decayed count of the periods in which the rows that are not odd moved."""
+        self.still_periods = _LATELY
+        self.level = -np.inf
+        """The least that the next period's threshold may be."""
+
+    def note(self, has_moved: bool, is_gone: bool, oddness: np.ndarray, level: float, share: float) -> None:
+        """`level` is the threshold that the earlier periods set for that `share`."""
+        self.moves = self.moves * (1 - 1 / _UNREST_MEMORY) + has_moved
+        self.still_periods = 0 if has_moved else self.still_periods + 1
+        is_changing = self.moves >= _RESTLESS_MOVES and (is_gone or self.still_periods < _LATELY)
+        self.level = -np.inf
+        if is_changing and np.count_nonzero(oddness > level) > _EXCESS * (share * len(oddness) + 1):
+            self.level = min(float(higher_quantiles(oddness, 1 - share)), _BEYOND_CHANGE)
 
 
 class Surge(Stateful, stored_as="anomaly-surge"):

@@ -59,3 +59,8 @@ class Threshold(Stateful, stored_as="anomaly-threshold"):
         # Too few rows to hold one flag: goes on past the highest as an exponential tail would.
         tail = highest[:_LEAST_FLAGS]
         return float(highest[0] - (tail.mean() - tail[-1]) * np.log(max(flags, 1e-9)))
+
+
+def higher_quantiles(values: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
+    """As `np.quantile` with the method "higher", whose overhead is several times this work."""
+    return np.sort(values)[np.ceil((len(values) - 1) * shares).astype(np.intp)]
