@@ -30,7 +30,8 @@ class Server:
             self.process.wait(60)
         finally:
             self.process.kill()
-        assert "Traceback" not in self._output.read_text(), self._output.read_text()
+        output = self._output.read_text()
+        assert (self.process.returncode, "Traceback" in output) == (0, False), output
 
     @property
     def link(self):

@@ -23,7 +23,8 @@ def predict(live, records, **options):
 
 def test_the_answers_are_those_of_load_model_on_the_same_version(live, tmp_path):
     address = "--broker", live.config.broker, "--name", live.config.name
-    records, path = blobs(300, 5000, labelled=False, seed=1), tmp_path / "main.model"
+    records = [record | {"note": live.html} for record in blobs(300, 5000, labelled=False, seed=1)]
+    path = tmp_path / "main.model"
 
     def answer_and_export():
         answer = predict(live, records, operator="main", probabilities=True)
@@ -84,5 +85,5 @@ def test_bad_input_is_refused_with_its_cause(live, body, status, cause):
 
 
 def test_a_large_body_is_refused_whether_or_not_it_says_its_length(live):
-    assert live.server.call("predict", b"", **{"Content-Length": str(MOST_BODY_BYTES + 1)})[0] == 413
+    assert live.server.call("predict", b" " * 2 * MOST_BODY_BYTES, Connection="close")[0] == 413
     assert live.server.call("predict", iter([b" " * MOST_BODY_BYTES, b" "]))[0] == 413

@@ -103,7 +103,7 @@ def test_a_regression_takes_a_number(live, visit):
     page = visit(live.server, "label")
     page.get_by_label("The true value").fill("12,5")
     page.keyboard.press("Enter")
-    expect(page.locator(".request .notice")).to_contain_text("is not a number")
+    expect(page.locator(".answers .notice")).to_contain_text("is not a number")
     page.get_by_label("The true value").fill("12.5")
     page.keyboard.press("Enter")
     expect(page.locator(".said")).to_have_text("Sent 12.5 for record house.")

@@ -26,7 +26,7 @@ class Stack(contextlib.ExitStack):
         super().__init__()
         self._directory = directory
         self._processes = {}
-        self.ports = {inside: free_port() for inside in ("9092", "19092", "19093", "9464", "9090")}
+        self.ports = {inside: free_port() for inside in ("9092", "19092", "19093", "9464", "9090", "8470")}
         self._pipeline_file = directory / "driftmill.toml"
         # Snapshots come sooner, so that their panels fill while the test waits.
         settings = mounted("worker", _PIPELINE_FILE).read_text()

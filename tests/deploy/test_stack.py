@@ -2,6 +2,7 @@ import math
 import re
 import string
 import subprocess
+import urllib.error
 import urllib.request
 
 import pytest
@@ -52,6 +53,7 @@ def test_the_composed_stack_answers_every_panel_and_alert(tmp_path):
         stack.start_driftmill("worker")
         stack.wait_until(lambda: values(stack, "up") == [1], "the first scrape")
         stack.start_driftmill("replay")
+        stack.start_driftmill("console")
         stack.wait_until(lambda: sum(values(stack, "driftmill_predictions_total")) > 6000, "the replay")
         # Records of another shape raise a drift alarm.
         send(stack.config, "records", [b"{broken", *blobs(4000)])
@@ -83,4 +85,6 @@ def test_the_composed_stack_answers_every_panel_and_alert(tmp_path):
 
         with urllib.request.urlopen(f"http://127.0.0.1:{stack.ports['9464']}/metrics") as response:
             subprocess.run([program("promtool"), "check", "metrics"], input=response.read(), check=True)
-        assert [stack.stop("replay"), stack.stop("worker")] == [0, 0]
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            urllib.request.urlopen(f"http://127.0.0.1:{stack.ports['8470']}/api/state")
+        assert [stack.stop("replay"), stack.stop("console"), stack.stop("worker")] == [0, 0, 0]

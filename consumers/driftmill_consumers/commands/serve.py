@@ -9,6 +9,8 @@ import click
 
 from driftmill.cli.options import pipeline_options
 from driftmill.config import Config
+from driftmill_consumers.console.access import Access
+from driftmill_consumers.stopping import stop_at_once
 
 DEFAULT_PORT = 8470
 TOKEN_VARIABLE = "DRIFTMILL_CONSOLE_TOKEN"
@@ -50,14 +52,18 @@ def serve(
     In the console a person labels records, answers alerts, names clusters, writes rules, and promotes or
     rolls back models. POST /api/predict predicts records with the newest stored model.
     """
-    from driftmill_consumers.console.access import Access
-
     token = token_file.read().strip() if token_file else os.environ.get(TOKEN_VARIABLE, "").strip() or None
     made = secrets.token_urlsafe(24) if new_token and token is None else None
     access = Access(host, made or token, names)
 
+    stop_at_once()
+    with contextlib.suppress(KeyboardInterrupt):
+        _serve(config, access, host, port, f"#token={made}" if made else "")
+
+
+def _serve(config: Config, access: Access, host: str, port: int, fragment: str) -> None:
     from driftmill_consumers.console.server import address_of, listen, run_server
 
-    with listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
-        link = address_of(listener) + (f"#token={made}" if made else "")
+    with listen(host, port) as listener:
+        link = address_of(listener) + fragment
         run_server(config, access, listener, lambda: click.echo(f"The console of {config.name} is at {link}"))

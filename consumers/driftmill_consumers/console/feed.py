@@ -45,6 +45,7 @@ class Feed(Background):
         self._config = config
         self._lock = threading.Lock()
         self._board = _Board()
+        self._reader: Reader
         self._follower: Follower | None = None
         self._summaries: list[Summary] | None = None
         super().__init__()
@@ -57,6 +58,10 @@ class Feed(Background):
     def operators(self) -> list[str]:
         """In the order of the workers' config. Empty if that is not known."""
         return self._board.newest.operators if self._board.newest else []
+
+    def count_partitions(self, topic: str) -> int:
+        self.require_kafka()
+        return self._reader.require(topic)[topic]
 
     def summaries(self) -> list[Summary]:
         """Without operators that have left the config."""
@@ -84,7 +89,7 @@ class Feed(Background):
 
     def _follow(self) -> None:
         with Reader(self._config) as reader:
-            board = _Board(whole=True)
+            self._reader, board = reader, _Board(whole=True)
             follower = Follower(reader, dead_letters=True, board=board)
             # One who may only read still gets to see the pipeline.
             with contextlib.suppress(UserError):

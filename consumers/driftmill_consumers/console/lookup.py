@@ -7,7 +7,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from driftmill.config import Config
 from driftmill.events import Prediction
 from driftmill.kafka.backwards import newest_first
 from driftmill.kafka.recent_rows import RECENT_ROWS, newest_batches
@@ -15,8 +14,8 @@ from driftmill.rows import Batch, Label, as_text, texts
 from driftmill.rules.matching import RecordFields
 from driftmill.wire.log import partition_of
 from driftmill.wire.predictions import decode_predictions, is_arrow
+from driftmill_consumers.console.pipeline import Pipeline
 from driftmill_consumers.labelling.card import readable_fields
-from driftmill_consumers.reader import Reader
 
 LOOK_BACK_ROWS = 100_000
 """Of all partitions together."""
@@ -42,14 +41,14 @@ class Found:
         return {"id": as_text(self.batch.ids[0]), "label": label, "fields": readable_fields(self.record)}
 
 
-def find_records(config: Config, ids: Collection[str]) -> dict[str, Found]:
+def find_records(pipeline: Pipeline, ids: Collection[str]) -> dict[str, Found]:
     """The newest record of each id, as far as there is one."""
-    partitions, found = _partitions(config, config.topic_names().log), {}
+    partitions, found = pipeline.feed.count_partitions(pipeline.config.topic_names().log), {}
     wanted: dict[int, set[str]] = defaultdict(set)
     for row_id, home in zip(ids, partition_of(list(ids), partitions).tolist(), strict=True):
         wanted[home].add(row_id)
     for home, missing in wanted.items():
-        for batch in newest_batches(config, home, LOOK_BACK_ROWS // partitions):
+        for batch in newest_batches(pipeline.config, home, LOOK_BACK_ROWS // partitions):
             rows = {row_id: row for row, row_id in enumerate(texts(batch.ids.tolist())) if row_id in missing}
             found |= {row_id: Found(batch[row : row + 1], home) for row_id, row in rows.items()}
             missing -= rows.keys()
@@ -58,10 +57,10 @@ def find_records(config: Config, ids: Collection[str]) -> dict[str, Found]:
     return found
 
 
-def find_predictions(config: Config, row_id: str, operators: Collection[str]) -> dict[str, Prediction]:
+def find_predictions(pipeline: Pipeline, row_id: str, operators: Collection[str]) -> dict[str, Prediction]:
     """The newest of each operator, as they were sent."""
     found: dict[str, Prediction] = {}
-    for prediction in _newest_predictions(config, LOOK_BACK_ROWS * len(operators), row_id.encode()):
+    for prediction in _newest_predictions(pipeline, LOOK_BACK_ROWS * len(operators), row_id.encode()):
         if prediction.operator in operators and as_text(prediction.id) == row_id:
             found.setdefault(prediction.operator, prediction)
             if len(found) == len(operators):
@@ -70,17 +69,17 @@ def find_predictions(config: Config, row_id: str, operators: Collection[str]) ->
 
 
 def typical_unlabelled(
-    config: Config, operator: str, partition: int, cluster: int, operators: int
+    pipeline: Pipeline, operator: str, partition: int, cluster: int, operators: int
 ) -> list[str]:
     """Ids of a cluster's recent records that have no label, those that fit it best first."""
-    partitions = _partitions(config, config.topic_names().log)
+    partitions = pipeline.feed.count_partitions(pipeline.config.topic_names().log)
     unlabelled = {
         row_id
-        for batch in newest_batches(config, partition, RECENT_ROWS // partitions)
+        for batch in newest_batches(pipeline.config, partition, RECENT_ROWS // partitions)
         for row_id in texts(batch.ids[~batch.is_labelled()].tolist())
     }
     newest: dict[str, Prediction] = {}
-    for prediction in _newest_predictions(config, RECENT_ROWS * operators):
+    for prediction in _newest_predictions(pipeline, RECENT_ROWS * operators):
         if prediction.operator == operator and (row_id := as_text(prediction.id)) in unlabelled:
             newest.setdefault(row_id, prediction)
     # A record that resembles no cluster has the nearest one's number, with no confidence.
@@ -90,14 +89,14 @@ def typical_unlabelled(
     return sorted(members, key=lambda row_id: -newest[row_id].confidence)
 
 
-def _newest_predictions(config: Config, most: int, key: bytes | None = None) -> Iterator[Prediction]:
+def _newest_predictions(pipeline: Pipeline, most: int, key: bytes | None = None) -> Iterator[Prediction]:
     """A key spares decoding the single predictions of other records."""
-    topic = config.topic_names().predictions
-    partitions = _partitions(config, topic)
+    topic = pipeline.config.topic_names().predictions
+    partitions = pipeline.feed.count_partitions(topic)
     for partition in range(partitions):
         # Single predictions are spread evenly by id, but one partition may have all the blocks.
         left = most
-        for message in newest_first(config, topic, partition, 2 * most // partitions, _LONGEST_STEP):
+        for message in newest_first(pipeline.config, topic, partition, 2 * most // partitions, _LONGEST_STEP):
             value = message.value() or b""
             if key is None or message.key() == key or is_arrow(value):
                 try:
@@ -108,8 +107,3 @@ def _newest_predictions(config: Config, most: int, key: bytes | None = None) -> 
                 yield from predictions[::-1]
                 if (left := left - len(predictions)) <= 0:
                     break
-
-
-def _partitions(config: Config, topic: str) -> int:
-    with Reader(config) as reader:
-        return reader.require(topic)[topic]

@@ -28,7 +28,7 @@ def newest_first(
             start = max(end - step, first)
             consumer.assign([TopicPartition(topic, partition, start)])
             yield from _messages_before(consumer, topic, end)[::-1]
-            end, step = start, min(2 * step, longest_step)
+            end, step = start, min(4 * step, longest_step)
 
 
 def _messages_before(consumer: Consumer, topic: str, end: int) -> list[Message]:

@@ -51,6 +51,9 @@ def warn_of_unknown_records(blocks: list[Rows], known: Collection[str]) -> None:
 
 
 def _count_lacking(rows: Rows, fields: set[str]) -> int:
+    first = next((place for place, name in enumerate(rows.number_names) if name in fields), None)
+    if first is not None and not np.isnan(rows.numbers[:, first]).any():
+        return 0
     has_field = np.zeros(len(rows), bool)
     for names, matrix in ((rows.number_names, rows.numbers), (rows.category_names, rows.categories)):
         has_field |= is_present(matrix[:, np.array([name in fields for name in names], bool)]).any(axis=1)

@@ -18,6 +18,9 @@ Column: TypeAlias = pa.ChunkedArray | np.ndarray
 
 
 def as_frame(data: Any) -> Frame | None:
+    # Asking Narwhals takes a tenth of the time of one record's prediction.
+    if type(data) in (list, dict):
+        return None
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         return frame.collect()

@@ -6,6 +6,7 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from driftmill.alerts.text import by_importance, headline, reason_lines, span
+from driftmill.errors import UserError
 from driftmill.events import Alert
 from driftmill.learners.anomaly.learner import NormalLabels
 from driftmill.rows import texts
@@ -51,7 +52,7 @@ def list_alerts(pipeline: LivePipeline, answered: bool = False) -> Response:
 def alert_rows(pipeline: LivePipeline, key: Annotated[str, Query(alias="alert")]) -> Response:
     """The oddest records of an alert, as far as they are recent."""
     ids = texts(_find(pipeline, key).ids)
-    found = find_records(pipeline.config, ids)
+    found = find_records(pipeline, ids)
     return reply(
         {"rows": [found[each].shown() for each in ids if each in found], "older": len(ids) - len(found)}
     )
@@ -70,7 +71,7 @@ def give_verdict(pipeline: LivePipeline, body: Verdict) -> Response:
             422, f"to this model {body.label!r} means that nothing is wrong; name it otherwise"
         )
     review.verdict, review.label = body.verdict, body.label if body.verdict == "confirmed" else normal.example
-    found = find_records(pipeline.config, ids := texts(alert.ids))
+    found = find_records(pipeline, ids := texts(alert.ids))
     # A label that was given to one record alone stands.
     own = pipeline.feed.reviews.labelled_ids(review.subject)
     review.ids = [each for each in ids if each in own or each not in found or found[each].label is None]
@@ -101,4 +102,7 @@ def _describe(alert: Alert) -> dict[str, Any]:
 
 def _normal_labels(pipeline: Pipeline, operator: str) -> NormalLabels:
     """By the stored model, since a guess could teach it that a dismissed alert was right."""
-    return NormalLabels(pipeline.models.load(operator).predictor.learner.get_params()["normal"])
+    try:
+        return NormalLabels(pipeline.models.load(operator).predictor.learner.get_params()["normal"])
+    except UserError as error:
+        raise UserError(f"nothing was sent, as {error}; try again after its next snapshot") from error

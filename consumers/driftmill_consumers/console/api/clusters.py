@@ -70,9 +70,7 @@ def name_cluster(pipeline: LivePipeline, body: Naming) -> Response:
     subject, reviews = _subject(body.operator, body.partition, body.cluster), pipeline.feed.reviews
     review = Review(subject=subject, label=body.name, rows=profile.rows, who=body.who)
     if body.name is not None and reviews.get(subject) is None:
-        typical = typical_unlabelled(
-            pipeline.config, body.operator, body.partition, body.cluster, len(profiles)
-        )
+        typical = typical_unlabelled(pipeline, body.operator, body.partition, body.cluster, len(profiles))
         review.ids = typical[:LABELS_A_CLUSTER]
         if not review.ids:
             raise HTTPException(

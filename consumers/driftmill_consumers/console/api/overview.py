@@ -96,10 +96,12 @@ def _rate(summary: Summary) -> float:
 def _course(summary: Summary) -> dict[str, Any]:
     """Lists of equal length, by place in the stream; a score is null where too few labels were scored."""
     rows, scored = summary.curves["predictions"], summary.curves["scored"]
-    if not np.ptp(rows):
+    if not (np.ptp(rows) and summary.times[-1]):
         return {"records": [], "times": []}
     places = np.linspace(rows[0], rows[-1], _POINTS)
-    course = {"records": places, "times": np.interp(places, rows, summary.times)}
+    # A status from before the first record has no time.
+    is_timed = summary.times > 0
+    course = {"records": places, "times": np.interp(places, rows[is_timed], summary.times[is_timed])}
     course["labels"] = np.interp(places, rows, summary.curves["labels_learned"])
     window = max(round(np.ptp(scored) / 40), 50)
     if summary.predicts_numbers:

@@ -28,10 +28,10 @@ def look_up(
     pipeline: LivePipeline, row_id: Annotated[str, Query(alias="id", max_length=limits.NAME_LENGTH)]
 ) -> Response:
     """The newest record of this id, its label, and each operator's prediction as it was sent."""
-    if (found := find_records(pipeline.config, [row_id]).get(row_id)) is None:
+    if (found := find_records(pipeline, [row_id]).get(row_id)) is None:
         raise HTTPException(404, f"none of the latest {LOOK_BACK_ROWS:,} records has the id {row_id!r}")
     summaries = pipeline.feed.summaries()
-    sent = find_predictions(pipeline.config, row_id, [each.operator for each in summaries])
+    sent = find_predictions(pipeline, row_id, [each.operator for each in summaries])
     predictions = [
         _describe(sent[each.operator], each, found) | {"today": _explain(pipeline, each, found)}
         for each in summaries

@@ -19,7 +19,8 @@ async function call(path, options) {
     throw new Failure(0, "the console's server does not answer; start it again with `driftmill serve`");
   }
   const body = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Failure(response.status, body.error ?? `the server failed (${response.status})`);
+  if (!response.ok)
+    throw new Failure(response.status, body.error ?? `the server failed (${response.status})`);
   return body;
 }
 

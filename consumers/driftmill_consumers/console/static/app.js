@@ -15,13 +15,52 @@ import rules from "./screens/rules.js";
 
 const SCREENS = [
   { path: "overview", title: "Overview", key: "O", show: overview, icon: "M2 12l4-5 3 3 5-7" },
-  { path: "label", title: "Label", key: "L", show: label, badge: "requests", icon: "M2 2h6l6 6-6 6-6-6zM5 5h.1" },
-  { path: "alerts", title: "Alerts", key: "A", show: alerts, badge: "alerts", icon: "M8 2l6.5 12h-13zM8 7v3M8 12h0" },
-  { path: "clusters", title: "Clusters", key: "C", show: clusters, icon: "M6 2h4v4h-4zM2 10h4v4h-4zM10 10h4v4h-4z" },
+  {
+    path: "label",
+    title: "Label",
+    key: "L",
+    show: label,
+    badge: "requests",
+    icon: "M2 2h6l6 6-6 6-6-6zM5 5h.1",
+  },
+  {
+    path: "alerts",
+    title: "Alerts",
+    key: "A",
+    show: alerts,
+    badge: "alerts",
+    icon: "M8 2l6.5 12h-13zM8 7v3M8 12h0",
+  },
+  {
+    path: "clusters",
+    title: "Clusters",
+    key: "C",
+    show: clusters,
+    icon: "M6 2h4v4h-4zM2 10h4v4h-4zM10 10h4v4h-4z",
+  },
   { path: "rules", title: "Rules", key: "R", show: rules, icon: "M2 3h12l-4.5 5.5v5l-3-1.5v-3.5z" },
-  { path: "models", title: "Models", key: "M", show: models, icon: "M8 2l6 3.5-6 3.5-6-3.5zM2 10l6 3.5 6-3.5" },
-  { path: "dead-letters", title: "Dead letters", key: "D", show: deadLetters, badge: "dead_letters", icon: "M2 3.5h12v9h-12zM2 4l6 5 6-5" },
-  { path: "record", title: "Look up", key: "/", show: record, icon: "M7 2.5a4.5 4.5 0 100 9 4.5 4.5 0 000-9zM10.5 10.5l3.5 3.5" },
+  {
+    path: "models",
+    title: "Models",
+    key: "M",
+    show: models,
+    icon: "M8 2l6 3.5-6 3.5-6-3.5zM2 10l6 3.5 6-3.5",
+  },
+  {
+    path: "dead-letters",
+    title: "Dead letters",
+    key: "D",
+    show: deadLetters,
+    badge: "dead_letters",
+    icon: "M2 3.5h12v9h-12zM2 4l6 5 6-5",
+  },
+  {
+    path: "record",
+    title: "Look up",
+    key: "/",
+    show: record,
+    icon: "M7 2.5a4.5 4.5 0 100 9 4.5 4.5 0 000-9zM10.5 10.5l3.5 3.5",
+  },
 ];
 const THEMES = ["system", "light", "dark"];
 const byId = (id) => document.getElementById(id);
@@ -34,7 +73,10 @@ for (const screen of SCREENS) {
   screen.count = h(`span.badge.${screen.path}`);
   screen.link = h("a", { href: `#/${screen.path}` }, icon, screen.title, screen.count);
 }
-fill(document.querySelector("nav"), SCREENS.map((screen) => screen.link));
+fill(
+  document.querySelector("nav"),
+  SCREENS.map((screen) => screen.link),
+);
 
 function route() {
   if (takeToken() || !isSignedIn) return;
@@ -69,9 +111,21 @@ function askForToken() {
     await refresh();
     if (!isSignedIn) throw new Error("that is not this console's token");
   }
-  const input = h("input", { name: "token", type: "password", required: true, autocomplete: "current-password" });
+  const input = h("input", {
+    name: "token",
+    type: "password",
+    required: true,
+    autocomplete: "current-password",
+  });
+  const account = h("input", { autocomplete: "username", value: "driftmill", hidden: true });
   const hint = "Whoever started the server has it. This browser will remember it.";
-  fill(main, h(".sign-in", card("Sign in", form(signIn, field("Token", input, hint), h("button.primary", "Sign in")))));
+  fill(
+    main,
+    h(
+      ".sign-in",
+      card("Sign in", form(signIn, account, field("Token", input, hint), h("button.primary", "Sign in"))),
+    ),
+  );
   input.focus();
 }
 
@@ -88,13 +142,14 @@ async function refresh() {
     const state = await get("state");
     user.name = localStorage.getItem("person") || state.person;
     byId("pipeline").textContent = byId("pipeline").title = state.name;
-    byId("person").textContent = user.name;
-    for (const { badge, count } of SCREENS) count.textContent = state[badge] ? compact(Number(state[badge].toPrecision(3))) : "";
+    byId("person").textContent = `Name: ${user.name}`;
+    for (const { badge, count } of SCREENS)
+      count.textContent = state[badge] ? compact(Number(state[badge].toPrecision(3))) : "";
     showProblem(state.loading ? null : state.problem);
-    if (!isSignedIn) (isSignedIn = true), route();
+    if (!isSignedIn) ((isSignedIn = true), route());
   } catch (error) {
     showProblem(error.status === 401 ? null : error.message);
-    if (error.status === 401 && isSignedIn !== false) (isSignedIn = false), askForToken();
+    if (error.status === 401 && isSignedIn !== false) ((isSignedIn = false), askForToken());
   }
 }
 
@@ -110,11 +165,17 @@ function showKeys() {
 }
 
 byId("keys").onclick = showKeys;
-byId("theme").onclick = () => setTheme(THEMES[(THEMES.indexOf(localStorage.getItem("theme")) + 1) % THEMES.length]);
+byId("theme").onclick = () =>
+  setTheme(THEMES[(THEMES.indexOf(localStorage.getItem("theme")) + 1) % THEMES.length]);
 byId("person").onclick = () => {
   const input = h("input", { name: "name", value: user.name, required: true, maxlength: 100 });
   const keep = ({ name }) => (localStorage.setItem("person", name.trim()), refresh().then(route));
-  ask("Your name", "Save", keep, field("Name", input, "It is recorded with your commands, verdicts and skips."));
+  ask(
+    "Your name",
+    "Save",
+    keep,
+    field("Name", input, "It is recorded with your commands, verdicts and skips."),
+  );
 };
 addEventListener("hashchange", route);
 addEventListener("keydown", (event) => {

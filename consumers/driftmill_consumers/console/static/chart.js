@@ -12,12 +12,17 @@ function roundStep(span, wanted) {
 
 function ticks(low, high, step) {
   const first = Math.ceil(low / step - 1e-9);
-  return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, place) => (first + place) * step || 0);
+  return Array.from(
+    { length: Math.floor(high / step + 1e-9) - first + 1 },
+    (_, place) => (first + place) * step || 0,
+  );
 }
 
 function path(xs, ys, x, y) {
   const move = (place) => (ys[place - 1] == null ? "M" : "L");
-  return ys.map((value, place) => (value == null ? "" : `${move(place)}${x(xs[place])},${y(value)}`)).join("");
+  return ys
+    .map((value, place) => (value == null ? "" : `${move(place)}${x(xs[place])},${y(value)}`))
+    .join("");
 }
 
 /**
@@ -33,15 +38,21 @@ export function chart(options) {
   });
   observer.observe(plot);
   const key = (each) => h("span", h(`i.${each.style}`), each.name);
-  const keys = [...options.series, ...(options.marks?.length ? [{ name: "drift alarm", style: "alarm" }] : [])];
+  const keys = [
+    ...options.series,
+    ...(options.marks?.length ? [{ name: "drift alarm", style: "alarm" }] : []),
+  ];
   return h("figure", h("figcaption", keys.map(key)), plot);
 }
 
-function draw({ title, series, marks = [], height, format, tick = format, range = [-Infinity, Infinity], least }, width) {
+function draw(
+  { title, series, marks = [], height, format, tick = format, range = [-Infinity, Infinity], least },
+  width,
+) {
   const values = series.flatMap((each) => each.values).filter((value) => value != null);
   const within = (value) => Math.min(Math.max(value, range[0]), range[1]);
   const [smallest, largest] = [within(Math.min(...values)), within(Math.max(...values))];
-  const step = roundStep(Math.max(largest - smallest, least), height / 55);
+  const step = roundStep(Math.max(largest - smallest, least), height / 45);
   const high = within(Math.ceil(largest / step) * step);
   const low = Math.min(within(Math.floor(smallest / step) * step), high - step);
   const first = Math.min(...series.map((each) => each.records[0]));
@@ -64,7 +75,13 @@ function draw({ title, series, marks = [], height, format, tick = format, range 
   function read(wanted) {
     place = Math.min(Math.max(wanted, 0), records.length - 1);
     const at = x(records[place]);
-    const value = (each) => each.values[Math.max(each.records.findLastIndex((record) => record <= records[place]), 0)];
+    const value = (each) =>
+      each.values[
+        Math.max(
+          each.records.findLastIndex((record) => record <= records[place]),
+          0,
+        )
+      ];
     const line = (each) => h("div", h(`i.${each.style}`), each.name, h("b", format(value(each))));
     fill(cursor, rule("axis", at, top, at, bottom));
     fill(reading, h("small", `Record ${count(records[place])} at ${moment(times[place])}`), series.map(line));
@@ -91,9 +108,16 @@ function draw({ title, series, marks = [], height, format, tick = format, range 
       label(compact(record), x(record), bottom + 18, "middle"),
     ]),
     rule("axis", left, bottom, right, bottom),
-    label(`Records, from ${moment(times[0])} to ${moment(times.at(-1))}`, (left + right) / 2, height - 3, "middle"),
+    label(
+      `Records, from ${moment(times[0])} to ${moment(times.at(-1))}`,
+      (left + right) / 2,
+      height - 3,
+      "middle",
+    ),
     marks.filter(({ record }) => first <= record && record <= last).map(mark),
-    series.toReversed().map((each) => svg(`path.line.${each.style}`, { d: path(each.records, each.values, x, y) })),
+    series
+      .toReversed()
+      .map((each) => svg(`path.line.${each.style}`, { d: path(each.records, each.values, x, y) })),
     cursor,
   );
   return [picture, reading];

@@ -16,8 +16,14 @@ export const empty = (title, advice) => h(".card.empty", h("h2", title), h("p", 
 export const loading = () => h("p.loading", "Loading…");
 export const notice = (tone, ...parts) => h(`.notice.${tone}`, parts);
 export const recordLink = (id) => h("a.id", { href: `#/record?${new URLSearchParams({ id })}` }, id);
-export const field = (label, input, hint) => h("label.field", h("span", label), input, hint && h("small", hint));
-export const list = (lines) => lines.length > 0 && h("ul.reasons", lines.map((line) => h("li", line)));
+export const field = (label, input, hint) =>
+  h("label.field", h("span", label), input, hint && h("small", hint));
+export const list = (lines) =>
+  lines.length > 0 &&
+  h(
+    "ul.reasons",
+    lines.map((line) => h("li", line)),
+  );
 
 export function button(label, onclick, kind = "plain", attributes = {}) {
   return h(`button.${kind}`, { type: "button", onclick, ...attributes }, label);
@@ -49,14 +55,20 @@ export function recordTable(rows) {
   const shown = names.slice(0, MOST_COLUMNS);
   const cells = (row) => [recordLink(row.id), ...shown.map((name) => h("span.cut", row.fields[name] ?? ""))];
   const more = names.length - shown.length;
-  return [table(["Record", ...shown], rows.map(cells)), more > 0 && note(`Each record has ${count(more)} more fields.`)];
+  return [
+    h(".records", table(["Record", ...shown], rows.map(cells))),
+    more > 0 && note(`Each record has ${count(more)} more fields.`),
+  ];
 }
 
 /** Why a classifier guesses as it does, from a label request's card. */
 export function grounds({ grounds, comparison, neighbours }) {
   const nearest = neighbours.map((label) => [h("small", "Nearest labelled"), label]);
   const rows = comparison.map((each) => [each.field, h("strong", each.value), ...each.others]);
-  return [list(grounds), rows.length > 0 && table(["What weighed most", "This record", ...nearest], rows, [1, 2, 3])];
+  return [
+    list(grounds),
+    rows.length > 0 && table(["What weighed most", "This record", ...nearest], rows, [1, 2, 3]),
+  ];
 }
 
 let toastTimer;
@@ -69,7 +81,8 @@ export function toast(text, tone = "good") {
 }
 
 /** Says how a command to the pipeline went. */
-export const report = ({ done, outcome }) => toast(done ? `Done: ${outcome}` : outcome, done ? "good" : "warn");
+export const report = ({ done, outcome }) =>
+  toast(done ? `Done: ${outcome}` : outcome, done ? "good" : "warn");
 
 /** A form that runs one `work` at a time, and shows its failure in place. */
 export function form(work, ...parts) {
@@ -95,10 +108,20 @@ export function ask(title, action, work, ...parts) {
   const close = () => dialog.close();
   const buttons = h(".row.end", work && button("Cancel", close), h("button.primary", action));
   const submit = async (values) => (await work?.(values), close());
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("h2", title), form(submit, parts, buttons));
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    h("h2", title),
+    form(submit, parts, buttons),
+  );
   document.body.append(dialog);
   dialog.showModal();
 }
+
+const HOLD_MS = 8000;
+let lastTouch = 0;
+for (const kind of ["pointermove", "keydown", "wheel"])
+  addEventListener(kind, () => (lastTouch = Date.now()), { passive: true });
 
 /** Keeps `element` showing `draw(await load())`, and returns a function that renews it at once. */
 export function live(element, signal, seconds, load, draw) {
@@ -113,16 +136,17 @@ export function live(element, signal, seconds, load, draw) {
       if (turn === latest) shown = text;
     } catch (error) {
       if (error.status === undefined) throw error;
-      if (turn === latest && !shown) fill(element, empty("Nothing to show yet", `${sentence(error.message)} This page keeps trying.`));
+      if (turn === latest && !shown)
+        fill(element, empty("Nothing to show yet", `${sentence(error.message)} This page keeps trying.`));
     }
   }
   // What a person is reading closely or about to press must not move.
+  const isPointedAt = () =>
+    element.querySelector(":is(button, a, svg, .scroll):hover, svg:focus") || !getSelection().isCollapsed;
   const isInUse = () =>
     document.hidden ||
     document.querySelector("dialog[open]") ||
-    element.querySelector(":is(button, a, svg):hover, svg:focus") ||
-    [...element.querySelectorAll(".scroll")].some((each) => each.scrollLeft) ||
-    !getSelection().isCollapsed;
+    (Date.now() - lastTouch < HOLD_MS && isPointedAt());
   fill(element, loading());
   repeat(signal, seconds, () => (shown && isInUse()) || refresh());
   return refresh;

@@ -1,7 +1,21 @@
 import { post, repeat, user } from "../api.js";
 import { fill, h, isShortcut } from "../dom.js";
 import { count, sentence } from "../format.js";
-import { ask, button, card, empty, field, fieldList, form, grounds, heading, loading, note, recordLink, toast } from "../parts.js";
+import {
+  ask,
+  button,
+  card,
+  empty,
+  field,
+  fieldList,
+  form,
+  grounds,
+  heading,
+  loading,
+  note,
+  recordLink,
+  toast,
+} from "../parts.js";
 
 const LISTED_STEPS = 12;
 const tab = crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -13,7 +27,7 @@ addEventListener("pagehide", () => {
 
 export default function show(root, signal) {
   const [work, side, said] = [h(".stack", loading()), h("div"), h("p.said", { role: "status" })];
-  let state, drawn;
+  let state, drawn, listed;
   let isActing = false;
   let turns = Promise.resolve();
   people.add(user.name);
@@ -44,13 +58,23 @@ export default function show(root, signal) {
     if (signal.aborted) return;
     state = next;
     if (next.said) said.textContent = next.said;
-    fill(side, history(next, (step) => askFor(`Change the label of record ${step.id}`, step.label, "amend", step.id), () => act("undo")));
+    const change = (step) => askFor(`Change the label of record ${step.id}`, step.label, "amend", step.id);
+    const steps = JSON.stringify([next.history, next.card?.waiting]);
+    if (steps !== listed)
+      fill(
+        side,
+        history(next, change, () => act("undo")),
+      );
+    listed = steps;
     const shown = JSON.stringify(next.card && { ...next.card, waiting: 0 });
     if (shown === drawn) return;
     drawn = shown;
-    const advice = "New ones appear here as records flow. A pipeline asks within its budget, which `driftmill run --label-budget` sets.";
+    const advice =
+      "New ones appear here as records flow. A pipeline asks within its budget, which `driftmill run --label-budget` sets.";
     // The keyboard leaves the old buttons, so that Enter agrees rather than presses one again.
-    work.replaceChildren(...(next.card ? request(next.card, answers(next.card)) : [empty("No request is waiting", advice)]));
+    work.replaceChildren(
+      ...(next.card ? request(next.card, answers(next.card)) : [empty("No request is waiting", advice)]),
+    );
     work.querySelector("input")?.focus();
   }
 
@@ -58,11 +82,24 @@ export default function show(root, signal) {
     const choice = (key, text, run, kind) => button([h("kbd", key), h("span.cut", text)], run, kind);
     const skip = choice("s", "Skip", () => act("skip"), "quiet");
     if (takes_number) {
-      const input = h("input", { name: "label", inputmode: "decimal", required: true, autocomplete: "off", "aria-label": "The true value", placeholder: "The true value" });
-      return form(({ label }) => send("answer", label), h(".row", input, h("button.primary", h("kbd", "Enter"), "Send"), skip));
+      const input = h("input", {
+        name: "label",
+        inputmode: "decimal",
+        required: true,
+        autocomplete: "off",
+        "aria-label": "The true value",
+        placeholder: "The true value",
+      });
+      return form(
+        ({ label }) => send("answer", label),
+        h(".row", input, h("button.primary", h("kbd", "Enter"), "Send"), skip),
+      );
     }
     return [
-      h(".row.classes", keys.map(([key, name]) => choice(key, name, () => act("answer", name)))),
+      h(
+        ".row.classes",
+        keys.map(([key, name]) => choice(key, name, () => act("answer", name))),
+      ),
       h(
         ".row",
         can_agree && choice("Enter", `Agree: ${guess}`, () => act("agree"), "primary"),
@@ -74,7 +111,8 @@ export default function show(root, signal) {
 
   function onKey(event) {
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-    const isInNumber = work.contains(event.target) && /^[su]$/.test(key) && !(event.ctrlKey || event.metaKey || event.repeat);
+    const isInNumber =
+      work.contains(event.target) && /^[su]$/.test(key) && !(event.ctrlKey || event.metaKey || event.repeat);
     if (!state || !(isShortcut(event) || isInNumber) || (event.shiftKey && /[a-z]/.test(key))) return;
     const { card } = state;
     const chosen = card?.keys.find(([each]) => each === key);
@@ -92,27 +130,55 @@ export default function show(root, signal) {
   fill(root, heading("Label", lead, said), h(".with-side", work, side));
   addEventListener("keydown", onKey, { signal });
   repeat(signal, 2, () =>
-    call({}).catch((error) => state || fill(work, empty("No request can be shown", `${sentence(error.message)} This page keeps trying.`))),
+    call({}).catch(
+      (error) =>
+        state ||
+        fill(work, empty("No request can be shown", `${sentence(error.message)} This page keeps trying.`)),
+    ),
   );
 }
 
 function request(shown, answers) {
   const { id, operator, reason, guess, certainty, fields, exact_fields } = shown;
-  const verdict = guess == null ? "The model has no guess yet" : ["The model guesses ", h("b", guess), certainty && h("span", `, ${certainty}`)];
+  const verdict =
+    guess == null
+      ? "The model has no guess yet"
+      : ["The model guesses ", h("b", guess), certainty && h("span", `, ${certainty}`)];
   const isRounded = Object.keys(fields).some((name) => fields[name] !== exact_fields[name]);
   return [
-    h("section.card.request", h("h2", "Record ", recordLink(id)), note(`${operator} asks: ${reason}.`), h("p.guess", verdict), grounds(shown), h(".answers", answers)),
-    card("The record", fieldList(fields), isRounded && h("details", h("summary", "Exact values"), fieldList(exact_fields))),
+    h(
+      "section.card.request",
+      h("h2", "Record ", recordLink(id)),
+      note(`${operator} asks: ${reason}.`),
+      h("p.guess", verdict),
+      grounds(shown),
+    ),
+    card(
+      "The record",
+      fieldList(fields),
+      isRounded && h("details", h("summary", "Exact values"), fieldList(exact_fields)),
+    ),
+    h(".card.answers", answers),
   ];
 }
 
 function history({ history, done, card: shown }, change, undo) {
   const step = (each) =>
-    h("li", recordLink(each.id), each.label == null ? h("small", "skipped") : button(h("span.cut", each.label), () => change(each), "chip", { title: "Change this label" }));
+    h(
+      "li",
+      recordLink(each.id),
+      each.label == null
+        ? h("small", "skipped")
+        : button(h("span.cut", each.label), () => change(each), "chip", { title: "Change this label" }),
+    );
   return card(
     "History",
-    note(`${count(done.answered ?? 0)} answered · ${count(done.skipped ?? 0)} skipped · ${count(shown?.waiting ?? 0)} waiting`),
-    history.length ? h("ol.steps", history.slice(0, LISTED_STEPS).map(step)) : note("Your answers appear here, where you can change them."),
+    note(
+      `${count(done.answered ?? 0)} answered · ${count(done.skipped ?? 0)} skipped · ${count(shown?.waiting ?? 0)} waiting`,
+    ),
+    history.length
+      ? h("ol.steps", history.slice(0, LISTED_STEPS).map(step))
+      : note("Your answers appear here, where you can change them."),
     button([h("kbd", "u"), "Undo"], undo, "plain", { disabled: !history.length }),
   );
 }

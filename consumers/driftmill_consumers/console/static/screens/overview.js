@@ -5,7 +5,7 @@ import { amount, compact, count, duration, fixed, moment, percent, plural, sente
 import { card, empty, heading, live, note, notice, prose, table, tag } from "../parts.js";
 
 const IDLE_SECONDS = 10;
-const LISTED_EVENTS = 6;
+const LISTED_EVENTS = 5;
 const ALARMS = { concept: "Errors rose", inputs: "Values moved", fields: "Fields came or went" };
 
 export default function show(root, signal) {
@@ -17,7 +17,8 @@ export default function show(root, signal) {
 function draw(data) {
   const { operators, events } = data;
   if (!operators.length) {
-    const advice = "Start a worker with `driftmill run` and send it records, or try `driftmill replay flows`.";
+    const advice =
+      "Start a worker with `driftmill run` and send it records, or try `driftmill replay flows`.";
     return empty("No operator has reported in the last day", advice);
   }
   const scored = operators.filter(({ shows }) => shows === "classes" || shows === "numbers");
@@ -25,29 +26,43 @@ function draw(data) {
   const gathered = (key) => [...new Set(operators.flatMap((each) => each[key]))];
   const shortfalls = operators.map((each) => each.positive?.shortfall).filter(Boolean);
   const marks = events.filter((each) => each.is_alarm && each.operator === lead.operator);
-  const alarms = marks.map((each) => ({ record: each.record, text: `${what(each)} at ${moment(each.time)}` }));
+  const alarms = marks.map((each) => ({
+    record: each.record,
+    text: `${what(each)} at ${moment(each.time)}`,
+  }));
   return [
     gathered("waiting").map((cause) => notice("warn", h("strong", "Waiting: "), prose(cause))),
     [...gathered("warnings"), ...shortfalls].map((warning) => notice("warn", prose(sentence(warning)))),
     h(".tiles", healthTile(data), recordsTile(operators), scoreTile(lead), labelsTile(operators)),
     scored.length > 0 && scoreChart(lead, scored, alarms, data.note),
-    h(".columns", card("Operators", operatorTable(data)), card("Drift and other events", eventList(events))),
+    h(
+      ".columns",
+      card("Operators", operatorTable(data)),
+      card("Drift and other events", eventList(merged(events))),
+    ),
     labelChart(lead, alarms),
   ];
 }
 
-const tile = (title, value, detail, tone = "plain") => h(`.card.tile.${tone}`, h("h2", title), h("b", value), h("p", detail));
+const tile = (title, value, detail, tone = "plain") =>
+  h(`.card.tile.${tone}`, h("h2", title), h("b", value), h("p", detail));
 const most = (operators, figure) => Math.max(...operators.map((each) => figure(each) ?? 0));
 
 function healthTile({ operators, now }) {
   const lag = most(operators, (each) => each.lag);
   const silence = now - most(operators, (each) => each.time);
-  const stalled = operators.filter((each) => now - each.time > silence + 6 * IDLE_SECONDS);
-  if (operators.some((each) => each.waiting.length)) return tile("Health", "Waiting", "The cause is shown above", "warn");
-  if (stalled.length) return tile("Health", "Stalled", `${stalled[0].operator} has fallen silent; see its worker's log`, "bad");
-  if (lag > 0) return tile("Health", silence > IDLE_SECONDS ? "Behind" : "Running", `Lag of ${plural(lag, "block")}`, silence > IDLE_SECONDS ? "warn" : "good");
-  if (silence > IDLE_SECONDS) return tile("Health", "Idle", `No records or no worker for ${duration(silence)}`, "idle");
-  return tile("Health", "Running", "No lag", "good");
+  const stalled = operators.filter((each) => each.time && now - each.time > silence + 6 * IDLE_SECONDS);
+  if (operators.some((each) => each.waiting.length))
+    return tile("Health", "Waiting", "The cause is shown above", "warn");
+  if (silence === now) return tile("Health", "Ready", "No record has come yet", "idle");
+  if (stalled.length)
+    return tile("Health", "Stalled", `${stalled[0].operator} has fallen silent; see its worker's log`, "bad");
+  const behind = `Lag of ${plural(lag, "block")}`;
+  if (lag && silence > IDLE_SECONDS)
+    return tile("Health", "Behind", `${behind}, ${duration(silence)} old`, "warn");
+  if (silence > IDLE_SECONDS)
+    return tile("Health", "Idle", `No records or no worker for ${duration(silence)}`, "idle");
+  return tile("Health", "Running", lag ? behind : "No lag", "good");
 }
 
 function recordsTile(operators) {
@@ -57,19 +72,22 @@ function recordsTile(operators) {
 }
 
 function scoreTile({ shows, recent, flagged, clusters, counts, operator }) {
-  if (shows === "alerts") return tile("Flagged", count(flagged), `${percent(flagged / (counts.predictions || 1))} of the records`);
+  if (shows === "alerts")
+    return tile("Flagged", count(flagged), `${percent(flagged / (counts.predictions || 1))} of the records`);
   if (shows === "clusters") return tile("Clusters", count(clusters), `Found by ${operator}`);
   const title = `${shows === "numbers" ? "R²" : "Accuracy"} of ${operator} lately`;
   if (!recent.scored) return tile(title, "–", "No label has been scored yet");
   const basis = `on ${plural(recent.scored, "label")}`;
   if (shows === "numbers") return tile(title, fixed(recent.r2), `Mean error ${amount(recent.mae)}, ${basis}`);
   const baseline = Math.max(recent.majority_accuracy, recent.last_label_accuracy);
-  return tile(title, percent(recent.accuracy), `Best baseline ${percent(baseline)}, ${basis}`);
+  return tile(title, percent(recent.accuracy), `Baseline ${percent(baseline)} ${basis}`);
 }
 
 function labelsTile(operators) {
   const waiting = operators.reduce((sum, each) => sum + each.pending, 0);
-  const detail = waiting ? h("a", { href: "#/label" }, `${plural(waiting, "request")} waiting`) : "No request is waiting";
+  const detail = waiting
+    ? h("a", { href: "#/label" }, `${plural(waiting, "request")} waiting`)
+    : "No request is waiting";
   return tile("Labels learned", count(most(operators, (each) => each.counts.labels_learned)), detail);
 }
 
@@ -81,16 +99,34 @@ function scoreChart(lead, scored, marks, basis) {
   const hasNumbers = lead.shows === "numbers";
   const rivals = [lead, ...scored.filter((each) => each !== lead && each.shows === lead.shows)].slice(0, 5);
   const series = [
-    ...rivals.map((each, place) => line(each, hasNumbers ? "r2" : "correct", each.operator, `series-${place}`)),
+    ...rivals.map((each, place) =>
+      line(each, hasNumbers ? "r2" : "correct", each.operator, `series-${place}`),
+    ),
     line(lead, "coverage", "labels within their interval", "baseline"),
     line(lead, "majority_correct", "always the commonest class", "baseline"),
     line(lead, "last_label_correct", "always the last label", "baseline.dotted"),
   ].filter(Boolean);
   const title = hasNumbers ? "Variance explained (R²)" : "Accuracy against the baselines";
-  if (!series.length) return card(title, note("Too few labels have been scored for a chart. ", h("a", { href: "#/label" }, "Answer some requests.")));
+  if (!series.length)
+    return card(
+      title,
+      note(
+        "Too few labels have been scored for a chart. ",
+        h("a", { href: "#/label" }, "Answer some requests."),
+      ),
+    );
   const tick = (value) => percent(value, 0);
   const window = hasNumbers ? "" : `Each point covers ${count(lead.course.window)} scored labels. `;
-  const drawn = chart({ title, series, marks, height: 270, format: percent, tick, range: [0, 1], least: 0.1 });
+  const drawn = chart({
+    title,
+    series,
+    marks,
+    height: 270,
+    format: percent,
+    tick,
+    range: [0, 1],
+    least: 0.1,
+  });
   return card(title, drawn, note(window, hasNumbers ? basis.replace("Accuracy", "The score") : basis));
 }
 
@@ -107,12 +143,30 @@ function operatorTable({ operators, champion }) {
     if (shows === "numbers") return [`R² ${fixed(recent.r2)}`, `R² ${fixed(total.r2)}`];
     return ["", shows === "alerts" ? `${count(flagged)} flagged` : plural(clusters, "cluster")];
   }
-  const name = ({ operator }) => [h("strong", operator), " ", operator === champion && tag("champion", "accent")];
-  const rows = operators.map((each) => [name(each), ...scores(each), count(each.counts.drifts ?? 0), count(each.lag)]);
+  const name = ({ operator }) => [
+    h("strong", operator),
+    " ",
+    operator === champion && tag("champion", "accent"),
+  ];
+  const rows = operators.map((each) => [
+    name(each),
+    ...scores(each),
+    count(each.counts.drifts ?? 0),
+    count(each.lag),
+  ]);
   return table(["Operator", "Lately", "Overall", "Alarms", "Lag"], rows, [1, 2, 3, 4]);
 }
 
 const what = ({ kind }) => ALARMS[kind] ?? sentence(kind.replaceAll("-", " ")).slice(0, -1);
+
+/** Operators see the same records, so several often report the same thing. */
+function merged(events) {
+  const groups = Map.groupBy(events, (each) => JSON.stringify([each.kind, each.record, each.features]));
+  return [...groups.values()].map((alike) => ({
+    ...alike[0],
+    operator: [...new Set(alike.map((each) => each.operator))].join(", "),
+  }));
+}
 
 function eventList(events) {
   if (!events.length) return note("No drift has been seen.");
