@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-BENCHMARKS = "accuracy labels drift peers rare anomaly context alerts text networks art scaling"
+BENCHMARKS = "accuracy labels drift peers rare anomaly context alerts text regression networks art scaling"
 BENCHMARKS += " replay envelopes worker partitions latency scale_out console"
 
 for name in BENCHMARKS.split():

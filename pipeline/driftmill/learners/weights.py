@@ -16,12 +16,17 @@ _MOST_MEAN_REPEATS = 64
 def content_order(rows: Rows, labels: np.ndarray | None) -> np.ndarray:
     """An order that looks random and depends on the rows alone, not on the order in which they came."""
     keys = np.fromiter(map(zlib.crc32, np.nan_to_num(rows.numbers)), np.int64, len(rows))
-    words = rows.categories if labels is None else np.column_stack([rows.categories, labels.astype(object)])
-    for column in words.T.tolist():
-        spelled = (text.encode(errors="replace") for text in texts(column))
-        keys = np.fromiter(map(zlib.crc32, spelled, keys.tolist()), np.int64, len(rows))
+    for column in rows.categories.T:
+        keys = _with_checksums(keys, column)
+    # Rows that differ only in their labels stay together, as repeats do.
+    ties = keys if labels is None else _with_checksums(keys, labels)
     # A checksum is linear in its input, and would keep some of a sorted table's pattern.
-    return np.argsort(keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15), kind="stable")
+    return np.lexsort(np.array([ties, keys], np.uint64) * np.uint64(0x9E3779B97F4A7C15))
+
+
+def _with_checksums(keys: np.ndarray, column: np.ndarray) -> np.ndarray:
+    spelled = (text.encode(errors="replace") for text in texts(column.tolist()))
+    return np.fromiter(map(zlib.crc32, spelled, keys.tolist()), np.int64, len(keys))
 
 
 def shuffled_with_repeats(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
