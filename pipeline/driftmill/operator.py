@@ -1,6 +1,7 @@
 """An operator: a chunk window around a model, its task and a label requester, as a pure fold over the log."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,46 +9,26 @@ import numpy as np
 
 from driftmill.active.requester import LabelRequester
 from driftmill.chunks import LabelledBatch, OpenChunk
-from driftmill.commands import Result
 from driftmill.config import DEFAULT_CHUNK, DEFAULT_PENDING_ROWS, OperatorConfig
 from driftmill.corrections.corrector import Corrector
 from driftmill.drift.adaptation import Adaptation
 from driftmill.drift.label_order import LabelOrder, in_stream_order
 from driftmill.drift.monitor import Alarm, Monitor
 from driftmill.entries import Asked, Control, Corrected, Entry, Labelled, Records, Ruled, Tick
-from driftmill.events import COUNTS, DriftEvent, LabelRequest, Score, Status
+from driftmill.events import COUNTS, DriftEvent, Score, Status
 from driftmill.learners.base import Learner
 from driftmill.learners.registry import make_learner
+from driftmill.learning import learn_chunk, relearn_in_order
 from driftmill.model.context_view import with_context, without_context
 from driftmill.model.inference import Inference, Notice
-from driftmill.rows import Batch, Id, Label, objects, texts
+from driftmill.output import Output
+from driftmill.rows import Batch, objects, texts
 from driftmill.state import Stateful
 from driftmill.tasks.base import Predictions, Predictor
 from driftmill.tasks.sent import SentPredictions
 
 OLDEST_CHUNK_SECONDS = 10.0
 _SHORTEST_CHUNK = 10
-
-
-@dataclass(eq=False)
-class Output(Predictions):
-    """All that one entry led to."""
-
-    ids: list[Id] = field(default_factory=list)
-    """Of the records predicted."""
-    requests: list[LabelRequest] = field(default_factory=list)
-    drifts: list[DriftEvent] = field(default_factory=list)
-    """Alarms, whose kinds are `events.ALARM_KINDS`, and notices."""
-    asked: list[Asked] = field(default_factory=list)
-    """To be appended to this partition of the log."""
-    refused: list[tuple[Id, Label]] = field(default_factory=list)
-    """Labels that the task cannot use, for its `refusal_cause`."""
-    missed: list[tuple[Id, Label | None]] = field(default_factory=list)
-    """Corrections of labels that the model no longer holds. None stands for a retraction."""
-    scored: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
-    """The ids and targets of fair labels, with the guesses that were sent for them."""
-    result: Result | None = None
-    """Of a command that concerned this operator."""
 
 
 class Operator(Stateful, stored_as="operator", version=2):
@@ -189,7 +170,7 @@ class Operator(Stateful, stored_as="operator", version=2):
             self._open_chunk().records += len(part)
             self._file_records(part, inference, said, output)
             if alarm := self.monitor.watch_inputs(without_context(part).rows, self._row):
-                self._raise(alarm, output)
+                self._announce([alarm], output)
             start += len(part)
             if self.open.records >= self._closing_size:
                 self._close_chunk(output)
@@ -317,7 +298,10 @@ class Operator(Stateful, stored_as="operator", version=2):
             if labelled:
                 labelled.inference = self.model.infer(labelled.batch.rows)
         if labelled:
-            self._learn(labelled, chunk.late_labels > 0, is_watched, output)
+            is_late, false_alarms = chunk.late_labels > 0, self.corrector.false_alarms
+            self._announce(
+                learn_chunk(self, labelled, false_alarms, is_late, is_watched, self.adapts), output
+            )
             self.counts["labels_learned"] += chunk.own_labels
             if asks and not chunk.records:
                 self._ask(None, 0, output)
@@ -329,38 +313,6 @@ class Operator(Stateful, stored_as="operator", version=2):
         output.asked += asked
         self.counts["labels_requested"] += len(requests)
 
-    def _learn(self, labelled: LabelledBatch, is_late: bool, is_watched: bool, output: Output) -> None:
-        task, model, false_alarms = self.task, self.model, self.corrector.false_alarms
-        labelled.batch = labelled.batch.identified()
-        is_stray, is_block = self.order.close(labelled, task, is_late)
-        is_stray = is_stray if is_watched else np.ones_like(is_stray)
-        timely = labelled[~is_stray] if is_stray.any() else labelled
-        rise = self.monitor.watch_errors(timely, task, model, self._row) if len(timely.targets) else None
-        if rise and is_late and self.order.explains(rise):
-            rise = None
-        responds = rise is not None and self.adapts and self.adaptation.prepare(model, rise, self._row)
-        task.learn(model, labelled.batch.rows, labelled.targets, labelled.inference)
-        false_alarms.add(labelled.batch.rows, labelled.targets)
-        notices = model.learner.take_notices()
-        if is_stray.any():
-            self.order.sort(model)
-        if is_block:
-            model.learner.note_block()
-        if is_block or (timely is not labelled and self.order.is_misled):
-            self.adaptation.end_test()
-        if rise and (alarm := self.monitor.explain_rise(rise, task, model, self._row, is_late)):
-            self._raise(alarm, output)
-        if rise and responds:
-            false_alarms.note_response(model.buffer, rise)
-            self.model, changes = self.adaptation.respond(task, model, rise)
-        else:
-            self.model, changes = (
-                self.adaptation.compare(task, model, labelled) if self.adapts else (model, [])
-            )
-        if self.model is not model:
-            false_alarms.note_swap()
-        self._announce(changes + notices, output)
-
     def _correct(self, is_quiet: bool, output: Output) -> None:
         if self.corrector.is_due(self, is_quiet):
             output.refused += self.corrector.apply(self, partial(self._close_if_open, output))
@@ -371,25 +323,20 @@ class Operator(Stateful, stored_as="operator", version=2):
         """Waits for a record or a pause, so that many blocks of labels cost one rebuild."""
         if self.order.is_rebuild_due(records, is_quiet):
             self._close_if_open(output)
-            before = self.model.buffer.copy()
-            if rise := self.order.rebuild(self.model, self.adapts):
-                self.corrector.false_alarms.note_response(before, rise)
-                self.corrector.false_alarms.note_swap()
-                if alarm := self.monitor.explain_rise(rise, self.task, self.model, self._row, True):
-                    self._raise(alarm, output)
-                self._announce([Notice("model-forgot", {"labels_tried": 0})] * self.adapts, output)
+            self._announce(relearn_in_order(self, self.corrector.false_alarms, self.adapts), output)
 
     @property
     def _row(self) -> int:
         return int(self.counts["predictions"])
 
-    def _raise(self, alarm: Alarm, output: Output) -> None:
-        self.counts["drifts"] += 1
-        self.requester.budget.hurry()
-        output.drifts.append(self._event(alarm.kind, alarm.features, alarm.detail))
-
-    def _announce(self, notices: list[Notice], output: Output) -> None:
-        output.drifts += [self._event(notice.kind, [], notice.detail) for notice in notices]
-
-    def _event(self, kind: str, features: list[str], detail: dict[str, Any]) -> DriftEvent:
-        return DriftEvent(self.name, self.partition, kind, features, self._row, self.time, detail)
+    def _announce(self, events: Sequence[Alarm | Notice], output: Output) -> None:
+        for event in events:
+            if isinstance(event, Alarm):
+                self.counts["drifts"] += 1
+                self.requester.budget.hurry()
+            features = event.features if isinstance(event, Alarm) else []
+            output.drifts.append(
+                DriftEvent(
+                    self.name, self.partition, event.kind, features, self._row, self.time, event.detail
+                )
+            )

@@ -18,7 +18,7 @@ _SECONDS_A_ROW = 0.001
 _STEP_ROWS = 200
 
 
-class Anomaly(OutlierMixin, Learner):
+class Anomaly(OutlierMixin, Learner, stored_as="anomaly-learner"):
     """Scores how odd each row is beside the rows before it. It needs no labels, and learns from any it gets.
 
     `share` of the rows of a steady stream are flagged or, if it is set, enough for `alerts_per_hour` alerts.
