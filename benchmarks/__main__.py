@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 BENCHMARKS = "accuracy labels drift peers rare anomaly context alerts text regression networks art scaling"
-BENCHMARKS += " replay envelopes worker partitions latency scale_out console"
+BENCHMARKS += " replay envelopes worker partitions latency scale_out corrections console"
 
 for name in BENCHMARKS.split():
     print(f"\n# {name}\n", flush=True)

@@ -43,7 +43,8 @@ class Found:
 
 def find_records(pipeline: Pipeline, ids: Collection[str]) -> dict[str, Found]:
     """The newest record of each id, as far as there is one."""
-    partitions, found = pipeline.feed.count_partitions(pipeline.config.topic_names().log), {}
+    partitions = pipeline.feed.count_partitions(pipeline.config.topic_names().log)
+    found: dict[str, Found] = {}
     wanted: dict[int, set[str]] = defaultdict(set)
     for row_id, home in zip(ids, partition_of(list(ids), partitions).tolist(), strict=True):
         wanted[home].add(row_id)

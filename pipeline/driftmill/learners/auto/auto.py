@@ -127,7 +127,8 @@ class Auto(PreciseClassifier, stored_as="auto", version=2):
     def restart_learning(self) -> None:
         """The experts' weights stay: they take long to learn, and follow the replayed rows."""
         # Of the experts, only the perceptron would outlive the rebuild.
-        vars(self).pop("planes_", None)
+        if hasattr(self, "planes_"):
+            del self.planes_
 
     def note_encoder(self, encoder: Encoder) -> None:
         self.sparse_width_ = encoder.width - encoder.fixed_width
