@@ -160,3 +160,10 @@ def test_the_joiner_counts_context_in_the_size_of_what_it_keeps():
         segment.add(list(map(str, range(len(each)))), each, 0.0)
         sizes.append(segment.bytes)
     assert sizes[1] - sizes[0] == each.context.numbers.nbytes
+
+
+def test_the_joiner_counts_carried_fields_of_any_type():
+    batch = from_columns(Fields(carry=("n", "note"), ignore=("note",)), n=[1.5, 2.5], note=["x" * 3000] * 2)
+    segment = RowSegment()
+    segment.add(["a", "b"], batch, 0.0)
+    assert 6000 < segment.bytes < 8000

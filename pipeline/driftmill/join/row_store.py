@@ -1,5 +1,6 @@
 """Keeps the newest rows within reach by id."""
 
+import sys
 from bisect import bisect_right
 from collections import deque
 from typing import NamedTuple
@@ -57,7 +58,10 @@ def _size(batch: Batch) -> int:
     """About how many bytes its cells take, with those that travel beside the features."""
     size = sum(each.nbytes for each in (batch.times, batch.flows) if each is not None)
     size += 0 if batch.entities is None else _BYTES_A_TEXT * batch.entities.size
-    for rows in batch.rows, batch.context, batch.carried:
+    if batch.carried is not None:
+        # These keep their own types, and so have no `characters`. The first row stands for all.
+        size += len(batch) * sum(map(sys.getsizeof, batch.carried.categories[:1].ravel().tolist()))
+    for rows in batch.rows, batch.context:
         if rows is not None:
             size += rows.numbers.nbytes + max(_BYTES_A_TEXT * rows.categories.size, rows.characters())
     return size
