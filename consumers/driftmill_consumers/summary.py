@@ -23,7 +23,7 @@ from driftmill.tasks.regression import predicts_numbers
 
 ESTIMATE_NOTE = (
     "Accuracy rests on the labels that came unasked or were requested at random; "
-    "labels that a model chose are a biased sample and are not scored."
+    "labels that a model chose are a biased sample, and count only as often as others come unasked."
 )
 _FOLLOWED = (
     "predictions",
