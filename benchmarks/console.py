@@ -23,9 +23,9 @@ def predicted(server):
     return sum(each["counts"].get("predictions", 0) for each in operators)
 
 
-def fill(address, covertype, rows):
-    """A pipeline of the default learner that has predicted so many rows, and whose worker has stopped."""
-    config = configured(rig.new_config(address), "auto")
+def fill(address, covertype, rows, learner):
+    """A pipeline that has predicted so many rows, and whose worker has stopped."""
+    config = configured(rig.new_config(address), learner)
     labelled = LABELLED_ROWS // rig.BLOCK_ROWS
     with Server(config) as server, Worker(config):
         send(config, "records", covertype.arrow(LABELLED_ROWS))
@@ -83,14 +83,14 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     options, lines = parser.parse_args(), []
     covertype, sizes = rig.Covertype(options.data), (FEW_ROWS, options.rows)
-    records = list(map(json.loads, covertype.json(2000, labelled=False)))
+    records = list(map(json.loads, covertype.json(rig.BLOCK_ROWS, labelled=False)))
     with rig.broker() as address:
-        configs = [fill(address, covertype, rows) for rows in sizes]
-        with Server(configs[0]) as server:
+        configs = [fill(address, covertype, rows, "randpg") for rows in sizes]
+        with Server(fill(address, covertype, FEW_ROWS, "auto")) as server:
             wait_until(lambda: server.call("predict", {"records": records[:1]})[0] == 200, "the model")
             for keeps, connection in (True, "one connection"), (False, "a connection each"):
                 name = f"Empty route, then one record; {connection}"
-                lines.append(compared(name, *request_times(server, records, keeps), 3))
+                lines.append(compared(name, *request_times(server, records[:1000], keeps), 3))
         with chromium() as browser:
             rounds = [
                 [screen_times(browser, *pair) for pair in zip(configs, sizes, strict=True)]
