@@ -25,6 +25,7 @@ class TrainedReading:
         # A model is given its records as objects, and must open where the descriptor file is not.
         self._fields = msgspec.structs.replace(fields, protobuf=None)
         self._learned = set(learned) - {""}
+        self._knows_envelope = shows_envelope(self._learned)
         # A model that knows nothing of Zeek's connections may have learned from its other logs.
         self._decoder = (RecordDecoder if shows_connections(self._learned) else TopicDecoder)(self._fields)
 
@@ -36,7 +37,7 @@ class TrainedReading:
                 if self._known(earlier) > self._known(decoded):
                     warnings.warn(_READ_AS_TRAINED, stacklevel=4)
                     return earlier
-        if shows_envelope(self._learned) and _fields_of(decoded) and not self._known(decoded):
+        if self._knows_envelope and _fields_of(decoded) and not self._known(decoded):
             raise UserError(
                 f"the records have none of the model's fields, such as {min(self._learned)!r}: "
                 "it was trained on an envelope's fields; train it again"
@@ -47,7 +48,7 @@ class TrainedReading:
         return len(self._learned & _fields_of(decoded))
 
     def _earlier_readings(self) -> Iterator[Fields]:
-        if self._decoder.notes() and shows_envelope(self._learned):
+        if self._decoder.notes() and self._knows_envelope:
             yield msgspec.structs.replace(self._fields, record=WHOLE_MESSAGE)
         if self._fields.format == "auto" and not ONCE_PLAIN.isdisjoint(self._decoder.formats):
             yield msgspec.structs.replace(self._fields, record=WHOLE_MESSAGE, format="plain")

@@ -105,6 +105,10 @@ def _features(columns: Columns, count: int, roles: Roles, fields: Fields) -> Row
 
 def _matrix(columns: Columns, count: int, dtype: type) -> np.ndarray:
     matrix: np.ndarray = np.empty((count, len(columns)), dtype)
+    if count == 1 and columns:
+        # Far quicker than stacking, for a record that is predicted on request.
+        np.concatenate(list(columns.values()), out=matrix[0])
+        return matrix
     return np.stack(list(columns.values()), axis=1, out=matrix) if columns else matrix
 
 
