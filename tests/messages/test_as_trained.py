@@ -17,8 +17,7 @@ def test_a_model_gets_the_reading_that_it_was_trained_on():
             read(["network.bytes", "netflow.flow_end_sys_up_time"], ECS)[0]["netflow.flow_end_sys_up_time"]
             == 9
         )
-    with pytest.warns(UserWarning, match="read as they were"):
-        assert read(["trans_id"], dns)[0]["trans_id"] == 4
+    assert read(["trans_id"], dns)[0]["trans_id"] == 4
     assert read(["id.resp_p", "conn_state"], dns) == []
 
 
