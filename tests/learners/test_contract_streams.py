@@ -91,7 +91,7 @@ def ever_new_words(count, seed):
 @pytest.mark.parametrize("stream", [repeated_rows, uniform_noise, ever_new_words])
 def test_the_snapshot_levels_off(name, stream, monkeypatch):
     # The window of `auto` grows on a steady stream, and would reach its own bound only after this one.
-    monkeypatch.setattr("driftmill.learners.auto.window._MOST_ROWS", 6000)
+    monkeypatch.setattr("driftmill.learners.auto.window._MOST_ROWS", 5200)
     operator, sizes = operator_for(name, chunk=1000), []
     for seed in range(30):
         predictions(operator, stream(1000, seed))
