@@ -68,8 +68,10 @@ def _passage(name: str, value: str, width: int) -> Text:
 def _guess(card: Card) -> Text:
     if card.guess is None:
         return Text("The model has no guess yet.")
-    certainty = f", {card.certainty}." if card.certainty else "."
-    return Text.assemble("The model guesses ", _cut(card.guess, _CELL_WIDTH, "bold cyan"), certainty)
+    ending = (f", {card.certainty}." if card.certainty else ".") + (
+        " What stands out:" if card.grounds else ""
+    )
+    return Text.assemble("The model guesses ", _cut(card.guess, _CELL_WIDTH, "bold cyan"), ending)
 
 
 def _comparison(card: Card) -> list[Table]:
