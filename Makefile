@@ -11,7 +11,8 @@ demo: install
 install: .venv/.installed
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+# More processes than cores, as the tests on Kafka mostly wait.
+	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

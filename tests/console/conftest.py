@@ -26,7 +26,7 @@ def records(count, start, labelled):
     return [record | {"note": HTML} for record in blobs(count, start, labelled)]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def live(broker):
     config = Config(broker=broker, name=f"test-{uuid.uuid4().hex[:12]}")
     config = configured(config, *OPERATORS, partitions=2, champion="randpg", snapshot_seconds=2.0)
@@ -50,7 +50,7 @@ def live(broker):
         yield SimpleNamespace(config=config, server=server, worker=worker, html=HTML, odd_ids=ODD_IDS)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     expect.set_options(timeout=1000 * PATIENCE / 2)
     with chromium() as running:
