@@ -10,8 +10,8 @@ import numpy as np
 
 from driftmill import limits
 from driftmill.state import Stateful
+from driftmill.text import Label, as_text
 
-Label = str | int | float | bool
 Id = str | int | float
 Selection = slice | np.ndarray
 """A slice, a boolean mask or an array of positions."""
@@ -19,15 +19,6 @@ _SIZED_ROWS = 32
 USUAL, SURPRISE = " [usual]", " [surprise]"
 """A context column NAME may come with NAME + USUAL, which is what the entity's past led one to expect, and
 NAME + SURPRISE, which is 0 for an ordinary value and otherwise about minus the log of its chance."""
-
-
-def as_text(value: Label) -> str:
-    """The spelling by which ids and labels are compared, so that 3, 3.0 and "3" are one."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
 def texts(values: list[Any]) -> list[str]:

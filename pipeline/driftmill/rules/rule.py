@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from driftmill import limits
 from driftmill.errors import UserError
-from driftmill.rows import Label, as_text
+from driftmill.text import Label, as_text
 
 MOST_RULES = 50
 MOST_CONDITIONS = 10
