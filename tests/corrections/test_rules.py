@@ -13,7 +13,7 @@ from driftmill.errors import UserError
 from driftmill.records.decoder import RecordDecoder
 from driftmill.rules.matching import RecordFields
 from driftmill.rules.rule import LABELS_A_RULE, MOST_RULES, Rule, parse_condition
-from tests.corrections.folds import Folds, stream, with_labels
+from tests.corrections.folds import Folds, mistaken, replacing, stream, with_labels
 
 RECORDS, TRUTH = stream(4000, spread=5)
 ADDRESSES = {"web": "192.0.2.7", "dns": "10.0.0.2", "mail": "10.0.1.25"}
@@ -206,3 +206,12 @@ def test_a_regressor_says_that_it_cannot_use_a_word():
         Control(0.0, msgspec.json.encode(AddRule(rule=rule("high", "a=0.."))).decode())
     )
     assert "cannot use" in output.result.detail
+
+
+def test_auto_heeds_a_rule_though_mistakes_had_taught_it_to_trust_only_its_newest_rows():
+    (records, truth), wrong = stream(3500, spread=3.5), range(2500, 3000)
+    folds = Folds("auto").records(with_labels(records[:3000], mistaken(truth, wrong)))
+    folds.labels(replacing(truth, wrong)).quiet()
+    backups = [record | {"e": 30, "dst_ip": "10.0.0.2"} for record in records[3000:]]
+    add(folds.records(backups[:400]), "backup", "dst_ip=10.0.0.2")
+    assert folds.quiet().accuracy(backups[400:], ["backup"] * 3500) == 1

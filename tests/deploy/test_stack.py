@@ -60,6 +60,10 @@ def test_the_composed_stack_answers_every_panel_and_alert(tmp_path):
 
         unanswered = set(queries())
         assert len(unanswered) > 50
+        # This pipeline has no regression, so those panels must only be valid, and name metrics that exist.
+        of_regression = {query for query in unanswered if "driftmill_recent_" in query}
+        assert not any(values(stack, query) for query in of_regression)
+        unanswered -= of_regression
 
         def all_answered():
             unanswered.difference_update([query for query in unanswered if answers(stack, query)])
@@ -84,7 +88,10 @@ def test_the_composed_stack_answers_every_panel_and_alert(tmp_path):
         assert [rule["health"] for rule in group["rules"]] == ["ok"] * len(alerts())
 
         with urllib.request.urlopen(f"http://127.0.0.1:{stack.ports['9464']}/metrics") as response:
-            subprocess.run([program("promtool"), "check", "metrics"], input=response.read(), check=True)
+            page = response.read()
+        subprocess.run([program("promtool"), "check", "metrics"], input=page, check=True)
+        for name in re.findall(r"driftmill_recent_\w+", " ".join(of_regression)):
+            assert f"# TYPE {name} gauge" in page.decode()
         with pytest.raises(urllib.error.HTTPError, match="401"):
             urllib.request.urlopen(f"http://127.0.0.1:{stack.ports['8470']}/api/state")
         assert [stack.stop("replay"), stack.stop("console"), stack.stop("worker")] == [0, 0, 0]

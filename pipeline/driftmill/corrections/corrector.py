@@ -132,6 +132,9 @@ class Corrector(Stateful, stored_as="corrector"):
     def _edit_models(self, parts: Parts, amendment: Amendment, restored: Remembered) -> None:
         task, rules, model = parts.task, self.rules, parts.model
         _count(parts, "rule_labels", rules.own)
+        if rules.arrived.keys() - rules.learned.keys():
+            # A learner that has come to trust only its newest rows would not heed the new rule.
+            model.learner.note_block()
         ruled = rules.take_arrived(task)
         is_ruled = bool(ruled.size or rules.held)
 
