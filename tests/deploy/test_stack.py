@@ -61,7 +61,9 @@ def test_the_composed_stack_answers_every_panel_and_alert(tmp_path):
         unanswered = set(queries())
         assert len(unanswered) > 50
         # This pipeline has no regression, so those panels must only be valid, and name metrics that exist.
-        of_regression = {query for query in unanswered if "driftmill_recent_" in query}
+        of_regression = {
+            query for query in unanswered if query.startswith("avg by (operator) (driftmill_recent_")
+        }
         assert not any(values(stack, query) for query in of_regression)
         unanswered -= of_regression
 
