@@ -1,9 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo install test lint chaos bench reproduce
+# The tests start Python hundreds of times, and each start would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo install test test-long lint chaos bench reproduce
 
 demo: install
 	$(BIN)/driftmill demo $(if $(KEEP),--keep)
@@ -12,7 +15,10 @@ install: .venv/.installed
 
 test: .venv/.installed-dev
 # More processes than cores, as the tests on Kafka mostly wait.
-	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal -m "not long"
+
+test-long: .venv/.installed-dev
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m long
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -27,6 +27,7 @@ def test_nothing_is_lost_or_repeated_whatever_dies():
             assert storm.finish().faults() == {}
 
 
+@pytest.mark.long
 def test_the_audit_fails_without_transactions(config):
     config = configured(config, "randpg", partitions=1, exactly_once=False)
     with Storm(config, rate=400) as storm:

@@ -67,6 +67,7 @@ def test_it_plays_the_sample_on_a_kafka_of_its_own_and_keeps_it_running(broker, 
     assert "jitter of the gaps" in said
 
 
+@pytest.mark.long
 def test_without_java_it_says_so_and_plays_a_users_file_in_memory(scratch, tmp_path):
     data = tmp_path / "-my flows.jsonl"
     data.write_text("".join(f"{json.dumps(record)}\n" for record in blobs(1000)))

@@ -90,6 +90,7 @@ def test_the_readme(reader):
     wait_until(lambda: alerted(reader.config) >= set(ATTACKERS.values()), "the three alerts")
 
 
+@pytest.mark.long
 def test_the_tutorial(reader):
     replays = 0
     for command in commands("docs/tutorial.md"):

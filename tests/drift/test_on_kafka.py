@@ -1,6 +1,7 @@
 """The whole story on Apache Kafka: a change of concept, its alarm, the requests, and recovery."""
 
 import numpy as np
+import pytest
 
 from driftmill.config import OperatorConfig
 from driftmill.events import ALARM_KINDS
@@ -10,6 +11,7 @@ from tests.streams import NAMES, points, swapped
 ROUND, CHANGE, ROWS = 500, 2500, 6000
 
 
+@pytest.mark.long
 def test_a_change_of_concept_is_announced_asked_about_and_learned(config):
     config = configured(config, OperatorConfig(learner="auto", label_budget=0.1), partitions=1)
     x, classes = points(ROWS)

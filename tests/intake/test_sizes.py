@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pyarrow as pa
+import pytest
 
 from driftmill.config import Fields, OperatorConfig
 from driftmill.records.arrow_blocks import write_block
@@ -67,6 +68,7 @@ def test_a_row_too_large_for_the_log_is_one_dead_letter_until_the_limit_is_raise
         worker.wait_ready()
 
 
+@pytest.mark.long
 def test_small_limits_on_every_topic_stall_nothing_with_context_on(config):
     fields = Fields(time="at", entities=("proto",), carry=("note",), ignore=("note",))
     config = configured(config, OperatorConfig(learner="randpg", label_budget=1.0), fields=fields)

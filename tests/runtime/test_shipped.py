@@ -80,6 +80,7 @@ def test_a_message_is_read_by_what_its_topic_holds_wherever_the_worker_began(con
     assert not list(scan(config, "dead_letters"))
 
 
+@pytest.mark.long
 def test_a_pipeline_and_a_model_that_the_release_trained_on_envelopes(config, tmp_path):
     config = configured(config, SMALL)
     # The release found a label only outside the envelope.

@@ -75,7 +75,7 @@ def run_the_release(config, folder, ending):
             assert worker.process.wait(120) == -signal.SIGKILL
 
 
-@pytest.mark.parametrize("ending", ["stop", "kill"])
+@pytest.mark.parametrize("ending", [pytest.param("stop", marks=pytest.mark.long), "kill"])
 def test_no_prediction_is_lost_or_repeated_and_nothing_learned_is_forgotten(config, tmp_path, ending):
     config = configured(config, *OPERATORS, partitions=2, quiet_seconds=0.2, snapshot_seconds=1.0)
     run_the_release(config, tmp_path, ending)
